@@ -1,0 +1,1 @@
+"""From reports to verdicts. Pure: no I/O and no clock."""

@@ -1,0 +1,1 @@
+"""Finds the lines of a block that match policies."""

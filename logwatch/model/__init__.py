@@ -1,0 +1,1 @@
+"""What every part of logwatch passes around. These structs are also the stored and published formats."""

@@ -1,0 +1,52 @@
+"""Trials and their attempts."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Outcome = Literal["running", "succeeded", "failed", "preempted", "killed", "unknown"]
+
+
+class Trial(Struct, frozen=True, omit_defaults=True):
+    """What a scheduler retries. All three fields make its identity."""
+
+    id: str
+    owner: str = ""
+    """A uid or a namespace."""
+    uid: str = ""
+    """Tells two trials apart when the scheduler reuses a name."""
+
+    @property
+    def key(self) -> str:
+        return f"{self.owner}:{self.uid}:{self.id}"
+
+
+class Limits(Struct, frozen=True, omit_defaults=True):
+    max_restarts: int | None = 5
+    """None where the scheduler counts restarts itself."""
+    max_excluded_nodes: int = 3
+
+
+class Attempt(Struct, frozen=True, omit_defaults=True):
+    """One run of a trial."""
+
+    trial: Trial
+    number: int = 0
+    outcome: Outcome = "running"
+    """`unknown` means that it has ended and only its logs can say how."""
+    exit_code: int | None = None
+    """Negative for a signal, where that is known."""
+    scheduler: str | None = None
+    """Who tells of its start and end. None for a bare set of log files."""
+    nodes: tuple[str, ...] = ()
+    """Every node, if a scheduler gave them; otherwise those that the paths of its logs name."""
+    task_nodes: tuple[str, ...] = ()
+    """The node of each `srun --label` task, by task number, where that is certain."""
+    experiment: str | None = None
+    limits: Limits = Limits()
+    started: float = 0
+    ended: float | None = None
+
+
+def outcome_of(exit_code: int) -> Outcome:
+    return "succeeded" if exit_code == 0 else "failed"

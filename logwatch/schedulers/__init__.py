@@ -1,0 +1,1 @@
+"""What each scheduler knows of attempts and nodes, and how it obeys a verdict."""

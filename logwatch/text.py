@@ -1,0 +1,13 @@
+"""Users' text, made safe to show."""
+
+import re
+
+OWN_PREFIX = "logwatch: "
+"""Starts every line that logwatch may write into a followed log. Such lines never match."""
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """One line in which nothing can move a terminal's cursor or forge another line."""
+    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text.replace("\t", " "))
