@@ -1,12 +1,16 @@
 """Every key of the config file. Durations are seconds once loaded, and paths are absolute."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from msgspec import Struct
 
+from logwatch.config.addresses import checked_ledger_url, checked_listen, checked_webhook_url
+from logwatch.documents.convert import ReadBy, text_of
+from logwatch.documents.values import Duration, Path
 
-class Duration(float):
-    """Seconds, written as a number or like `30d` and `1h30m`."""
+Listen = Annotated[str, ReadBy(lambda node: checked_listen(text_of(node)))]
+LedgerUrl = Annotated[str, ReadBy(lambda node: checked_ledger_url(text_of(node)))]
+WebhookUrl = Annotated[str, ReadBy(lambda node: checked_webhook_url(text_of(node)))]
 
 
 class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -14,29 +18,29 @@ class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 class SourceConfig(Section, frozen=True, kw_only=True):
-    path: str
+    path: Path
     """A path pattern, such as `/runs/{experiment}/{trial}/{node}.log`."""
-    config: str | None = None
+    config: Path | None = None
     """A user's layer, named by the same captures: `/runs/{experiment}/config.yaml`."""
 
 
 class WebhookConfig(Section, frozen=True, kw_only=True):
-    url: str
-    secret_file: str | None = None
+    url: WebhookUrl
+    secret_file: Path | None = None
     format: Literal["json", "slack"] = "json"
 
 
 class Config(Section, frozen=True, kw_only=True):
-    state: str = ""
+    state: Path = ""
     """The state folder. Loading fills in the default."""
-    listen: str = "127.0.0.1:9750"
-    token_file: str | None = None
-    ledger: str | None = None
-    retention: Duration = Duration(30 * 86400)
-    policies: tuple[str, ...] = ()
+    listen: Listen = "127.0.0.1:9750"
+    token_file: Path | None = None
+    ledger: LedgerUrl | None = None
+    retention: Duration = 30 * 86400.0
+    policies: tuple[Path, ...] = ()
     """The operator's layers, lowest first: the config file's, then each `-p`."""
     no_builtin: bool = False
-    pools: dict[str, tuple[str, ...]] = {}
+    pools: dict[str, tuple[Path, ...]] = {}
     sources: tuple[SourceConfig, ...] = ()
     kernel: bool = False
     webhooks: tuple[WebhookConfig, ...] = ()

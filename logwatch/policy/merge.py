@@ -1,0 +1,106 @@
+"""Layers, lowest first, to the settings that hold for a trial."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+from msgspec.structs import astuple, replace
+
+from logwatch.documents.node import did_you_mean, quoted
+from logwatch.errors import UsageError
+from logwatch.model.trial import Limits
+from logwatch.policy.entry import Entry
+from logwatch.policy.layers import MAX_POLICIES, Layer
+from logwatch.policy.policy import Examples, Policy
+from logwatch.policy.resources import BindMount, Resources, overlay
+
+
+class Settings(Struct, frozen=True, kw_only=True):
+    policies: tuple[Policy, ...] = ()
+    limits: Limits = Limits()
+    resources: Resources = Resources()
+    bind_mounts: tuple[BindMount, ...] = ()
+    switched_off: tuple[Policy, ...] = ()
+    """Each with the origin of the entry that switched it off."""
+    strays: tuple[Entry, ...] = ()
+    """Names that stood alone and had nothing to switch off."""
+    origins: tuple[tuple[str, str], ...] = ()
+
+    def origin_of(self, key: str) -> str | None:
+        """The file that set a key such as `max_restarts` or `shm_size`. None if the key has its default."""
+        return dict(self.origins).get(key)
+
+
+def merge(layers: Iterable[Layer], pool: str | None = None) -> Settings:
+    """A pool's layers count if it is `pool` or, failing that, the `resource_pool` that the other layers set."""
+    layers = tuple(layers)
+    asked = (layer.resources.resource_pool for layer in reversed(layers) if layer.pool is None)
+    pool = pool or next(filter(None, asked), None)
+    policies, limits, resources = _Policies(), Limits(), Resources()
+    bind_mounts: tuple[BindMount, ...] = ()
+    origins: dict[str, str] = {}
+    for layer in layers:
+        if layer.pool not in (None, pool):
+            continue
+        policies.add(layer)
+        given = {key: value for key in Limits.__struct_fields__ if (value := getattr(layer, key)) is not None}
+        limits = replace(limits, **given)
+        resources = resources.below(layer.resources)
+        bind_mounts = overlay(bind_mounts, layer.bind_mounts)
+        origins |= dict.fromkeys(given | layer.resources.changes, layer.origin)
+    return Settings(
+        policies=tuple(policy for policy in policies.merged.values() if policy.name not in policies.off),
+        limits=limits,
+        resources=resources,
+        bind_mounts=bind_mounts,
+        switched_off=tuple(policies.off.values()),
+        strays=tuple(policies.strays),
+        origins=tuple(origins.items()),
+    )
+
+
+class _Policies:
+    def __init__(self) -> None:
+        self.merged: dict[object, Policy] = {}
+        """By name, or by behaviour if unnamed. One that is off keeps its place, for a layer that brings it back."""
+        self.off: dict[str, Policy] = {}
+        self.strays: list[Entry] = []
+
+    def add(self, layer: Layer) -> None:
+        for entry in layer.log_policies:
+            if isinstance(entry.pattern, str):
+                self._put(Policy(name=entry.name, pattern=entry.pattern, **entry.changes), entry, layer.operator)
+            elif entry.name:
+                self._change(entry.name, entry, layer.operator)
+        if len(self.merged) > MAX_POLICIES:
+            raise UsageError(f"{layer.origin}: the layers add up to more than the limit of {MAX_POLICIES:,} policies")
+
+    def _put(self, bare: Policy, entry: Entry, operator: bool) -> None:
+        policy = replace(bare, origin=entry.origin, operator=operator)
+        if policy.name:
+            self.merged[policy.name] = policy
+            self.off.pop(policy.name, None)
+            return
+        behaviour = astuple(replace(bare, hint=None, examples=Examples()))
+        if not self.merged.setdefault(behaviour, policy).operator and operator:
+            self.merged[behaviour] = policy
+
+    def _change(self, name: str, entry: Entry, operator: bool) -> None:
+        inherited = self.merged.get(name)
+        if inherited is None and entry.switches_off:
+            self.strays.append(entry)
+        elif inherited is None:
+            names = (key for key in self.merged if isinstance(key, str))
+            problem = f"policy {quoted(name)} has no pattern, and no lower layer has a policy of that name"
+            raise UsageError(f"{entry.origin}: {problem}{did_you_mean(name, names)}")
+        elif entry.switches_off:
+            self.off[name] = replace(inherited, origin=entry.origin)
+        else:
+            changes = entry.changes
+            if "unless" in changes:
+                # The inherited examples were written for another `unless`.
+                changes.setdefault("examples", Examples())
+            if "action" in changes:
+                self.off.pop(name, None)
+            self.merged[name] = replace(
+                inherited, **changes, origin=entry.origin, operator=inherited.operator and operator
+            )
