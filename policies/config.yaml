@@ -1,0 +1,63 @@
+# Arguments and settings that the program refuses.
+log_policies:
+  - name: Bad arguments
+    pattern: ": error: (the following arguments are required|argument \\S+: |ambiguous option|one of the arguments)\
+      |error: unrecognized arguments|error: no such option|Error: No such (option|command)|Error: Missing (option|argument)\\b\
+      |Error: Invalid value for '-|Error: Got unexpected extra argument|not used by the HfArgumentParser|FATAL Flags parsing error\
+      |UnrecognizedFlagError: |IllegalFlagValueError: |ERROR: Could not consume arg"
+    action: cancel_retries
+    when: fatal
+    hint: Fix the command line; the program's --help lists what it takes.
+    examples:
+      match:
+        - 'train.py: error: unrecognized arguments: --lr-decay 0.1'
+        - "train.py: error: argument --epochs: invalid int value: 'ten'"
+      ignore: ['usage: train.py [-h] [--epochs EPOCHS]']
+
+  - name: Hydra config
+    pattern: "Could not override '|Could not append to config|Key '[^']*' is not in struct|Key '[^']*' not in '|MissingConfigException\
+      |omegaconf\\.errors\\.\\w+: |hydra\\.errors\\.(ConfigComposition|OverrideParse)Exception|Missing mandatory value:\
+      |Cannot find primary config|Error parsing override|Error locating target|LexerNoViableAltException\
+      |In '[^']*': Could not (find|load) '|You must specify '\\S+', e\\.g|mismatched input '.*' expecting|no viable alternative at input"
+    action: cancel_retries
+    when: fatal
+    hint: Fix the override or the config file. A new key needs a + before it.
+    examples:
+      match: ["Could not override 'engine'.", "omegaconf.errors.ConfigAttributeError: Key 'lr' is not in struct"]
+      ignore: ["Error executing job with overrides: ['trainer.devices=8']"]
+
+  - name: Invalid config
+    pattern: "MisconfigurationException: |DeepSpeedConfigError: |Check batch related parameters|Please correct the following DeepSpeed config\
+      |validation errors? for \\w*(Config|Settings|Args|Arguments)\\b|yaml\\.(scanner|parser|constructor|composer)\\.\\w+Error\
+      |TOMLDecodeError: |Non-existent config key|ValueError: Unrecognized (configuration class|model in)\
+      |but Transformers does not recognize this architecture|ValueError: `rope_scaling` must be|Error: Asking to pad but the tokenizer\
+      |Error: Bfloat16 is only supported on|Your setup doesn't support bf16|ValueError: --load_best_model_at_end requires\
+      |is greater than the derived max_model_len|ValueError: Target modules? .* not found in the base model"
+    unless: 'Warning|WARN|No supported gpu backend|machine only has|No GPUs available'
+    action: cancel_retries
+    when: fatal
+    hint: Fix the setting that the message names.
+    examples:
+      match:
+        - 'AssertionError: Check batch related parameters. train_batch_size is not equal to micro_batch_per_gpu * gradient_acc_step * world_size'
+        - 'yaml.scanner.ScannerError: mapping values are not allowed here'
+      ignore: ['MisconfigurationException: No supported gpu backend found!']
+
+  - name: Parallel layout
+    pattern: "Error: .*(is not divisible by|(must|should) be (evenly )?divisible by|must be a multiple of)|Duplicate GPU detected\
+      |Error: .*environment variable (RANK|WORLD_SIZE|MASTER_ADDR|MASTER_PORT) expected|Error: Invalid parallel dims"
+    action: cancel_retries
+    when: fatal
+    hint: Make the world size, the parallel sizes, the head count and the batch size agree, with one rank for each GPU.
+    examples:
+      match:
+        - 'AssertionError: 96 is not divisible by 64'
+        - 'ValueError: Total number of attention heads (28) must be divisible by tensor parallel size (8).'
+      ignore: ['Padded vocab so that it is divisible by 128']
+
+  - name: Missing device
+    pattern: 'invalid device ordinal|but your machine only has|No supported gpu backend found'
+    hint: The job asks for a GPU that it cannot see. Compare the process count with the allocation and with nvidia-smi.
+    examples:
+      match: ['RuntimeError: CUDA error: invalid device ordinal']
+      ignore: ['LOCAL_RANK: 0 - CUDA_VISIBLE_DEVICES: [0,1]']

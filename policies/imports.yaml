@@ -1,0 +1,49 @@
+# Code or libraries that cannot be loaded.
+log_policies:
+  - name: Missing module
+    pattern: 'ModuleNotFoundError: |ImportError: No module named|: No module named [\w.]+$|PackageNotFoundError: |DistributionNotFound: '
+    unless: 'Warning|WARN|Error caught was'
+    action: cancel_retries
+    when: fatal
+    hint: Install the module in the environment that the job runs in, or fix PYTHONPATH.
+    examples:
+      match:
+        - "ModuleNotFoundError: No module named 'transformers.deepspeed'"
+        - '/usr/bin/python3: No module named torch.distributed.run'
+      ignore: ["Error caught was: No module named 'triton'", '    except ModuleNotFoundError:']
+
+  - name: Import error
+    pattern: "ImportError: \\S|RuntimeError: Failed to import \\S+ because of|operator torchvision::\\w+ does not exist\
+      |ValueError: numpy\\.\\w+ size changed"
+    unless: 'No module named|Warning|WARN|libcuda\.so|libnvidia-ml\.so|Stale file handle|Input/output error|Cannot allocate memory'
+    action: cancel_retries
+    when: fatal
+    hint: The installed packages do not fit together. Install matching versions, and rebuild extensions against this PyTorch.
+    examples:
+      match:
+        - "ImportError: cannot import name 'AdamW' from 'transformers'"
+        - 'ImportError: flash_attn_2_cuda.so: undefined symbol: _ZN3c104cuda9SetDeviceEi'
+      ignore: ['ImportError: libcuda.so.1: cannot open shared object file: No such file or directory']
+
+  - name: Missing library
+    pattern: "error while loading shared libraries: |symbol lookup error:\
+      |OSError: .*(cannot open shared object file|undefined symbol: |version .GLIBC\\w*_[\\d.]+' not found)"
+    unless: 'libcuda\.so|libnvidia-ml\.so|Warning|WARN|Stale file handle|Input/output error'
+    action: cancel_retries
+    when: fatal
+    hint: Install the shared library, load its module, or fix LD_LIBRARY_PATH.
+    examples:
+      match: ['OSError: libcudnn.so.8: cannot open shared object file: No such file or directory']
+      ignore:
+        - "Could not load dynamic library 'libnvinfer.so.7'; dlerror: libnvinfer.so.7: cannot open shared object file"
+
+  - name: Wrong build
+    pattern: "no kernel image is available for execution|Error: Torch not compiled with CUDA enabled|CUDAMismatchException:\
+      |RuntimeError: Error building extension|RuntimeError: Ninja is required|MissingCUDAException:\
+      |Error: FlashAttention only supports|Error: CUDA_HOME environment variable is not set|compiled with an unsupported toolchain"
+    action: cancel_retries
+    when: fatal
+    hint: Use a build and a CUDA toolkit that support these GPUs.
+    examples:
+      match: ['RuntimeError: CUDA error: no kernel image is available for execution on the device']
+      ignore: ['Building extension module fused_adam...']
