@@ -2,7 +2,7 @@
 log_policies:
   - name: Missing file
     pattern: "FileNotFoundError: (\\[Errno 2\\] [^:]*: |[^\\[])|can't open file '.*\\[Errno 2\\]|NotADirectoryError: |IsADirectoryError:\
-      |NotFoundError: .*No such file or directory|does not appear to have a file named|OSError: Error no file named\
+      |\\bNotFoundError: .*No such file or directory|does not appear to have a file named|OSError: Error no file named\
       |HFValidationError: Repo id must|execve\\(\\): .*No such file or directory"
     unless: "Warning|WARN|/dev/shm/|'/(psm_|torch_|mp-)|/pymp-|/torchelastic_|\\.triton/|triton[_/]cache|torchinductor|/\\.nfs|'/proc/\
       |tmp-checkpoint-|\\.(lock|incomplete)'|[Cc]ouldn't reach|[Cc]onnection"
