@@ -22,7 +22,8 @@ log_policies:
 
   - name: GPU lost
     pattern: "fallen off the bus|NVRM: Xid \\([^)]*\\): 79,|Unable to determine the device handle for (GPU|gpu)\
-      |GPU is lost|gpu is lost|NVMLError_GpuIsLost|NVML_ERROR_GPU_IS_LOST|GPU requires reset|NVMLError_ResetRequired\
+      |GPU is lost|gpu is lost|NVMLError_GpuIsLost|NVML_ERROR_GPU_IS_LOST|GPU requires reset|GPU Recovery Action +: (Reset|Reboot|Drain)\
+      |NVMLError_ResetRequired\
       |nvidia-container-cli.*(detection|device) error.*nvml error: unknown error\
       |nvmlDeviceGetHandleBy(Index|PciBusId)\\S* failed: Unknown Error"
     unless: *quoted
@@ -60,7 +61,7 @@ log_policies:
 
   - name: Fabric manager
     pattern: "(802|NOT_READY|[Ee]rror|failed|failure)\\W.*system not yet initialized|CUDA_ERROR_SYSTEM_NOT_READY\
-      |cudaErrorSystemNotReady|-> system not yet initialized|Failed to start NVIDIA fabric manager\
+      |cudaErrorSystemNotReady|-> system not yet initialized\
       |fabric manager NVIDIA GPU driver interface version \\S+ don't match"
     unless: *quoted
     action: exclude_node
@@ -69,7 +70,9 @@ log_policies:
       match:
         - 'RuntimeError: Unexpected error from cudaGetDeviceCount(). Error 802: system not yet initialized'
         - "Test CUDA failure common.cu:891 'system not yet initialized'"
-      ignore: ['Started NVIDIA fabric manager service.', 'warning: logging system not yet initialized']
+      ignore:
+        - 'systemd[1]: Failed to start NVIDIA fabric manager service.' # also on nodes with no NVSwitch
+        - 'warning: logging system not yet initialized'
 
   - name: Driver mismatch
     pattern: "[Dd]river/library version mismatch|NVMLError_LibRmVersionMismatch|RM has detected an NVML/RM version mismatch\

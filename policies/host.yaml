@@ -56,7 +56,7 @@ log_policies:
 
   - name: Machine check
     pattern: "\\[Hardware Error\\]: +(CPU \\d+: Machine Check Exception|event severity: fatal|Uncorrected, software \
-      |Uncorrected error|System Fatal error|Machine check: Processor context corrupt)\
+      |Uncorrected error|System Fatal error|Machine check: Processor context corrupt)|Uncorrectable Machine Check Exception\
       |not syncing: Fatal (local )?([Mm]achine check|hardware error)"
     unless: *quoted
     action: exclude_node
