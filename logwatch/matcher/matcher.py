@@ -1,67 +1,79 @@
-"""Matches a block of lines against a set of policies."""
+"""Matches a block of lines against a set of policies: one pass to point at lines, then each pattern to confirm."""
 
+from collections import defaultdict
 from functools import lru_cache
 
+import stringzilla
 from msgspec import Struct
 
-from logwatch.lines.prefixes import named_host, split_prefix
+from logwatch.matcher.budget import Budget
 from logwatch.matcher.match import Match
-from logwatch.model.finding import EVIDENCE_CHARS
-from logwatch.patterns import compile_pattern
+from logwatch.matcher.rule import Rule
+from logwatch.matcher.sieve import sieve_for
+from logwatch.patterns import Pattern
 from logwatch.policy.policy import Policy
-from logwatch.text import OWN_PREFIX
 
 
 class Found(Struct):
     matches: list[Match]
+    """In the order of their first lines, then of their policies."""
     marked: bool = False
+    """One of the markers is in the block."""
     timeouts: int = 0
+    """How often a pattern that backtracks ran out of time on a line, which then did not match."""
 
 
 class Matcher:
+    """Safe to share among threads."""
+
     def __init__(self, policies: tuple[Policy, ...], markers: tuple[bytes, ...] = ()) -> None:
         self.policies = policies
-        self._markers = markers
+        self._rules: dict[Pattern, list[Rule]] = defaultdict(list)
+        for order, policy in enumerate(policies):
+            rule = Rule(policy, order)
+            self._rules[rule.pattern].append(rule)
+        self._sieve = sieve_for(tuple(self._rules), markers) if policies or markers else None
 
     def search(self, text: bytes, first_line: int, nodes: frozenset[str] = frozenset()) -> Found:
-        matches: dict[object, Match] = {}
-        number = first_line
-        for raw in text.splitlines(keepends=True):
-            prefix, line = split_prefix(raw.rstrip(b"\r\n"), nodes)
-            for policy in self._matching(line):
-                shown = line.decode(errors="replace")
-                named = compile_pattern(policy.pattern).compiled.search(shown).groupdict().get("node")
-                node = named or prefix.node or named_host(line)
-                key = policy, node, prefix.rank, prefix.task
-                if known := matches.get(key):
-                    known.count += 1
-                    known.last_line = number
-                else:
-                    matches[key] = Match(
-                        policy=policy,
-                        text=shown[:EVIDENCE_CHARS],
-                        line=number,
-                        last_line=number,
-                        rank=prefix.rank,
-                        task=prefix.task,
-                        node=node,
-                        node_from_group=bool(named),
-                    )
-            number += raw.endswith(b"\n")
-        return Found(list(matches.values()), any(marker in text for marker in self._markers))
+        """`text` is whole lines, unwrapped, with their prefixes. Only `\\n` advances the line number."""
+        if self._sieve is None:
+            return Found([])
+        if not text.endswith((b"\n", b"\r")):
+            text += b"\n"
+        candidates, marked = self._sieve.scan(text)
+        if not candidates:
+            return Found([], marked)
+
+        block = text.replace(b"\r", b"\n")
+        rules = sorted((rule for pattern in candidates for rule in self._rules[pattern]), key=lambda rule: rule.order)
+        backtracking = sum(rule.backtracks for rule in rules) or 1
+        found = Found([], marked)
+        for rule in rules:
+            ends = candidates[rule.pattern]
+            matches, timeouts = rule.confirm(block, ends, nodes, Budget(len(text), backtracking))
+            found.matches += matches
+            found.timeouts += timeouts
+            if misses := len(ends) - sum(match.count for match in matches):
+                self._sieve.missed(rule.pattern, misses)
+        found.matches.sort(key=lambda match: match.line)
+        _number_lines(found.matches, text, first_line)
+        return found
 
     def policies_for(self, line: bytes) -> list[Policy]:
-        return self._matching(split_prefix(line)[1])
+        """The policies that one line matches, prefixes and all."""
+        return [match.policy for match in self.search(line, 1).matches]
 
-    def _matching(self, line: bytes) -> list[Policy]:
-        if b'"log_policies":' in line or line.startswith(OWN_PREFIX.encode()):
-            return []
-        return [
-            policy
-            for policy in self.policies
-            if compile_pattern(policy.pattern).search(line)
-            and not (policy.unless and compile_pattern(policy.unless).search(line))
-        ]
+
+def _number_lines(matches: list[Match], text: bytes, number: int) -> None:
+    """Puts line numbers in place of offsets, counting through the block once."""
+    numbers = {}
+    counted = 0
+    for offset in sorted({offset for match in matches for offset in (match.line, match.last_line)}):
+        number += stringzilla.count(text, b"\n", counted, offset)
+        numbers[offset] = number
+        counted = offset
+    for match in matches:
+        match.line, match.last_line = numbers[match.line], numbers[match.last_line]
 
 
 @lru_cache(maxsize=32)

@@ -1,0 +1,69 @@
+"""One compiled Hyperscan database, which any thread may scan with."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import hyperscan
+
+from logwatch.patterns.needles import Needle
+from logwatch.patterns.widen import literal
+
+CompileError = hyperscan.error
+
+# A needle that is hit more often than this would cost more in callbacks than its block does to match line by line.
+_BYTES_PER_HIT = 32
+_FREE_HITS = 256
+
+
+class Flooded(Exception):
+    """Needles were hit so often that the scan was given up."""
+
+    def __init__(self, needles: list[int]) -> None:
+        self.needles = needles
+
+
+class _PerThread(threading.local):
+    """Hyperscan needs scratch space for each scan in progress."""
+
+    def __init__(self, database: hyperscan.Database) -> None:
+        self.scratch = hyperscan.Scratch(database)
+
+
+class Database:
+    """Ids count through the needles and then the expressions. All markers share the next, `marker`."""
+
+    def __init__(self, needles: Sequence[Needle], expressions: Sequence[str], markers: Sequence[bytes] = ()) -> None:
+        self._needles = len(needles)
+        self.marker = len(needles) + len(expressions)
+        # With its case as a flag, and not inline, Hyperscan takes a needle for the literal that it is and skips most
+        # of its compiler.
+        entries = [(literal(Needle(text)), hyperscan.HS_FLAG_CASELESS if fold else 0) for text, fold in needles]
+        entries += [(expression, 0) for expression in expressions]
+        entries += [(literal(Needle(marker)), hyperscan.HS_FLAG_SINGLEMATCH) for marker in markers]
+        self._database = hyperscan.Database()
+        self._database.compile(
+            [expression.encode() for expression, _ in entries],
+            ids=[min(number, self.marker) for number in range(len(entries))],
+            flags=[flags for _, flags in entries],
+        )
+        self._thread = _PerThread(self._database)
+
+    def scan(self, text: bytes) -> dict[int, list[int]]:
+        """For each id that was hit, the offsets just past its hits. Raises Flooded."""
+        hits: dict[int, list[int]] = defaultdict(list)
+        limit = len(text) // _BYTES_PER_HIT + _FREE_HITS
+
+        def record(hit: int, _start: int, end: int, _flags: int, _context: Any) -> bool:
+            ends = hits[hit]
+            ends.append(end)
+            return len(ends) > limit and hit < self._needles
+
+        try:
+            self._database.scan(text, record, 0, None, self._thread.scratch)
+        except hyperscan.ScanTerminated:
+            raise Flooded(
+                [hit for hit, ends in hits.items() if hit < self._needles and len(ends) > limit // 4]
+            ) from None
+        return hits
