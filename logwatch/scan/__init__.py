@@ -1,0 +1,1 @@
+"""Verdicts for finished logs, with no daemon and no state."""

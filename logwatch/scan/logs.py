@@ -1,0 +1,84 @@
+"""Finds the logs that a scan is to read, each once."""
+
+import os
+import stat
+from collections.abc import Callable, Iterable, Iterator
+
+from msgspec import Struct
+
+from logwatch.config.schema import SourceConfig
+from logwatch.tailer.pattern import Captures, PathPattern
+
+STDIN = "-"
+
+
+class Log(Struct, frozen=True, gc=False):
+    path: str
+    captures: Captures = Captures()
+    size: int | None = None
+    """None for a pipe."""
+    config: str | None = None
+    """The path of the user's layer."""
+
+    @property
+    def name(self) -> str:
+        return "stdin" if self.path == STDIN else spelled(self.path)
+
+    @property
+    def trial(self) -> str:
+        return spelled(self.captures.trial_id(self.name))
+
+    @property
+    def attempt(self) -> int:
+        return self.captures.attempt or 0
+
+    @property
+    def node(self) -> str | None:
+        return self.captures.node and spelled(self.captures.node)
+
+
+def spelled(name: str) -> str:
+    """A name from the file system as text that JSON can hold, even if it is not UTF-8."""
+    return os.fsencode(name).decode(errors="backslashreplace")
+
+
+def find_logs(sources: Iterable[SourceConfig], warn: Callable[[str], None]) -> list[Log]:
+    """Of several paths to one file, one that names a trial wins, then one that is no symlink, then the first."""
+    chosen: dict[object, tuple[tuple[bool, bool], Log]] = {}
+    for source in sources:
+        if source.path == STDIN:
+            chosen[STDIN] = (True, True), Log(STDIN)
+            continue
+        for path, captures in _paths(source.path, warn):
+            try:
+                info = os.lstat(path)
+                if is_link := stat.S_ISLNK(info.st_mode):
+                    info = os.stat(path)
+            except OSError as error:
+                warn(f"{path}: {error.strerror}")
+                continue
+            identity, merit = (info.st_dev, info.st_ino), (captures.trial is not None, not is_link)
+            if identity not in chosen or merit > chosen[identity][0]:
+                size = info.st_size if stat.S_ISREG(info.st_mode) else None
+                chosen[identity] = merit, Log(path, captures, size, source.config and captures.fill(source.config))
+    return [log for _, log in chosen.values()]
+
+
+def _paths(text: str, warn: Callable[[str], None]) -> Iterator[tuple[str, Captures]]:
+    try:
+        mode = os.stat(text).st_mode
+    except OSError as error:
+        mode, why_none = 0, f"{text}: {error.strerror}"
+        if isinstance(error, FileNotFoundError):
+            why_none = f"no file matches {text}"
+    else:
+        why_none = f"no file in {text}" if stat.S_ISDIR(mode) else f"{text}: not a regular file or a pipe"
+    if stat.S_ISREG(mode) or stat.S_ISFIFO(mode) or text in ("/dev/stdin", os.devnull):
+        yield os.path.abspath(text), Captures()
+        return
+    found = False
+    for match in PathPattern(text).walk(failed=lambda error: warn(f"{error.filename}: {error.strerror}")):
+        found = True
+        yield match
+    if not found:
+        warn(why_none)

@@ -1,0 +1,103 @@
+"""Reads one finished log from start to end."""
+
+import importlib
+import re
+import zlib
+from collections import deque
+from collections.abc import Callable, Iterator
+from io import BufferedReader
+
+from msgspec import Struct
+
+from logwatch.model.ending import Ending
+from logwatch.model.finding import Finding
+from logwatch.pipeline.reader import BLOCK_BYTES, TAIL_BYTES, LogReader
+from logwatch.pipeline.tally import Origin, Tally
+from logwatch.policy.policy import Policy
+from logwatch.scan.logs import STDIN, Log
+
+# Read as text, any of these would pass for a clean log.
+_PACKED = re.compile(
+    rb"(?P<gzip>\x1f\x8b\x08)|(?P<bz2>BZh\d1AY)|(?P<lzma>\xfd7zXZ)|(?P<zstd>\x28\xb5\x2f\xfd)|(?P<zip>PK\x03\x04)"
+)
+
+
+class Task(Struct, frozen=True, gc=False):
+    log: Log
+    origin: Origin
+    policies: tuple[Policy, ...]
+    nodes: frozenset[str]
+    failed: bool
+    """The attempt is known to have failed, so even a log with no trouble in it has an ending to tell."""
+
+
+class Reading(Struct, frozen=True, gc=False):
+    findings: tuple[Finding, ...] = ()
+    ending: Ending | None = None
+    problem: str | None = None
+    unread: bool = False
+    """The problem came before the first byte."""
+
+
+class _Unreadable(Exception):
+    pass
+
+
+def read_log(task: Task, advance: Callable[[int], object]) -> Reading:
+    """`advance` is told of the stored bytes as they are read."""
+    reader = LogReader(task.policies, nodes=task.nodes)
+    tally = Tally(task.log.attempt)
+    tail: deque[bytes] = deque()
+    kept = 0
+    problem = None
+    try:
+        for block in _blocks(task.log.path, advance):
+            if matches := reader.feed(block):
+                tally.add(matches, task.origin)
+            tail.append(block)
+            kept += len(block)
+            while kept - len(tail[0]) >= TAIL_BYTES:
+                kept -= len(tail.popleft())
+    except _Unreadable as error:
+        if not reader.position:
+            return Reading(problem=str(error), unread=True)
+        problem = f"{error}; only its first {reader.position:,} bytes were read"
+    if matches := reader.close(final=True):
+        tally.add(matches, task.origin)
+    # Where a damaged file breaks off is not where the program stopped.
+    judged = (reader.troubled or task.failed) and not problem
+    ending = reader.ending(b"".join(tail)[-TAIL_BYTES:], task.origin.file) if judged else None
+    if reader.timeouts and not problem:
+        problem = f"a pattern ran out of time {reader.timeouts:,} times, so a match may be missing"
+    return Reading(tally.findings, ending, problem)
+
+
+def _blocks(path: str, advance: Callable[[int], object]) -> Iterator[bytes]:
+    try:
+        with open(0 if path == STDIN else path, "rb", buffering=BLOCK_BYTES, closefd=path != STDIN) as file:
+            assert isinstance(file, BufferedReader)
+            if packed := _PACKED.match(file.peek(8)):
+                yield from _unpacked(file, str(packed.lastgroup), advance)
+                return
+            while block := file.read1(BLOCK_BYTES):
+                advance(len(block))
+                yield block
+    except OSError as error:
+        raise _Unreadable(error.strerror or str(error)) from None
+
+
+def _unpacked(file: BufferedReader, packing: str, advance: Callable[[int], object]) -> Iterator[bytes]:
+    from lzma import LZMAError
+
+    if packing in ("zstd", "zip"):
+        raise _Unreadable(f"a {packing} file, which scan does not unpack")
+    told = 0
+    try:
+        with importlib.import_module(packing).open(file) as stream:
+            while block := stream.read1(BLOCK_BYTES):  # `read` would drop what it had gathered before a fault.
+                stored = file.tell() if file.seekable() else told + len(block)
+                advance(stored - told)
+                told = stored
+                yield block
+    except (OSError, EOFError, zlib.error, LZMAError) as error:
+        raise _Unreadable(f"damaged {packing} data ({error})") from None
