@@ -1,0 +1,82 @@
+"""Chooses, among the ranks' last errors, the one that best explains a failure."""
+
+import re
+
+from logwatch.model.ending import After
+from logwatch.pipeline.ending.aftermath import FLUSH_BYTES, aftermath
+from logwatch.pipeline.ending.errors import Candidate, Errors
+from logwatch.pipeline.ending.exits import Exit
+from logwatch.pipeline.ending.tail import Tail
+
+_MAX_READ = 600
+_LAST_WORDS = 3
+"""How many ordinary lines a program may print between an error that it handled and its exit."""
+_COLLECTIVE = re.compile(r"(?i)gloo|nccl|c10d|tcpstore|torch\.distributed")
+_COMPLAINT = re.compile(r"(?i)\b(?:error|fatal|failed|aborting|giving up|diverged)\b")
+
+
+def last_errors(tail: Tail, errors: Errors, start: int) -> list[Candidate]:
+    """Each writer's last error of its own and the fallout after it, last first."""
+    found, settled = [], set()
+    for index in reversed(errors.indexes[-_MAX_READ:]):
+        if index < start:
+            break
+        line = tail[index]
+        if line.writer not in settled and (candidate := errors.read(index)):
+            found.append(candidate)
+            # Lines without a rank may come from many processes, so there a peer's complaint hides nothing.
+            if not is_fallout(candidate) or (candidate.raised and line.rank is not None):
+                settled.add(line.writer)
+    return found
+
+
+def is_fallout(candidate: Candidate) -> bool:
+    return candidate.kind is not None and not candidate.fatal and (candidate.kind == "victim" or not candidate.raised)
+
+
+def choose(tail: Tail, candidates: list[Candidate], exits: list[Exit]) -> tuple[Candidate, After] | None:
+    known = frozenset(line for candidate in candidates for line in candidate.lines)
+    fallout = [candidate for candidate in candidates if is_fallout(candidate)]
+    own = [candidate for candidate in candidates if not is_fallout(candidate)]
+    roots = [found.rank for found in exits if found.event != "peer" and found.rank is not None]
+    tasks = [found.tasks for found in exits if found.event == "task"][:1]
+    named = [one for one in own if tail[one.index].rank in roots or str(tail[one.index].task) in tasks]
+    preempted = [one for one in fallout if one.kind == "preemption" and not (own and own[0].index > one.index)]
+    for candidate in preempted[:1]:
+        if (after := aftermath(tail, candidate.index, skip=known).after) != "progress":
+            return candidate, after
+    for candidate in (named or own)[:1]:
+        after, lines = aftermath(tail, candidate.lines[-1], skip=known)
+        if not _outlived(tail, candidate, after, lines, exits, bool(named)) and not any(
+            _hides(tail, later, candidate, exits) for later in fallout[:8] if later.index > candidate.index
+        ):
+            return candidate, after
+    for candidate in sorted(fallout, key=lambda one: not one.raised)[:1]:
+        after = aftermath(tail, candidate.lines[-1], skip=known).after
+        if candidate.raised or after != "progress":
+            return candidate, after
+    return None
+
+
+def _outlived(tail: Tail, error: Candidate, after: After, lines: int, exits: list[Exit], named: bool) -> bool:
+    """Whether more follows the error than a dying job can have flushed."""
+    if after == "nothing" or (named and error.raised and not error.caught):
+        return False
+    if error.caught or not error.raised:
+        return after == "progress" or (lines > _LAST_WORDS and not exits)
+    if tail.bytes_after(error.index) > FLUSH_BYTES * (1 + len(exits)):
+        return True
+    last = next(index for index in range(len(tail) - 1, -1, -1) if tail[index].text.strip())
+    return not exits and after == "progress" and bool(_COMPLAINT.search(tail[last].text))
+
+
+def _hides(tail: Tail, later: Candidate, error: Candidate, exits: list[Exit]) -> bool:
+    """Whether a later complaint about a peer shows that the job survived the error."""
+    if tail[error.index].rank is not None:
+        return False
+    # PyTorch puts the rank before every uncaught traceback, once the ranks have met.
+    if tail[later.index].rank is not None and (later.raised or not exits):
+        return True
+    if later.raised and not exits and not _COLLECTIVE.search(tail[later.index].text):
+        return True
+    return aftermath(tail, error.lines[-1], later.index).after == "progress"

@@ -1,0 +1,83 @@
+"""The last lines of a log, searched as one block and parsed only where a search lands."""
+
+from collections.abc import Iterable, Iterator
+
+from stringzilla import Str
+
+from logwatch.lines.prefixes import split_prefix
+from logwatch.text import OWN_PREFIX
+
+LINE_BYTES = 2000
+"""Of a longer line, only the two ends are parsed."""
+MAX_HITS = 512
+"""A search gives the last so many lines for each literal."""
+
+_OWN = OWN_PREFIX.encode()
+
+
+class Line:
+    __slots__ = ("node", "rank", "task", "text")
+
+    def __init__(self, raw: bytes, nodes: frozenset[str]) -> None:
+        if len(raw) > LINE_BYTES:
+            raw = raw[: LINE_BYTES // 2] + b" ... " + raw[-LINE_BYTES // 2 :]
+        prefix, text = split_prefix(raw, nodes)
+        self.rank, self.task, self.node = prefix.rank, prefix.task, prefix.node
+        self.text = "" if text.startswith(_OWN) else text.decode(errors="replace")
+
+    @property
+    def writer(self) -> tuple[int | None, int | None]:
+        return self.rank, self.task
+
+
+class Tail:
+    """Lines are addressed by index. A carriage return ends one too, so an index is not a line number."""
+
+    def __init__(self, text: bytes, first_line: int, nodes: frozenset[str]) -> None:
+        self._text = text.replace(b"\r\n", b"\n") if b"\r" in text else text
+        self._first_line = first_line
+        self.nodes = nodes
+        self.block = self._text.replace(b"\r", b"\n")
+        self.raw = self.block.split(b"\n")
+        self._parsed: dict[int, Line] = {}
+
+    def __len__(self) -> int:
+        return len(self.raw)
+
+    def __getitem__(self, index: int) -> Line:
+        if index not in self._parsed:
+            self._parsed[index] = Line(self.raw[index], self.nodes)
+        return self._parsed[index]
+
+    def find(self, literals: Iterable[str]) -> list[int]:
+        """The indexes of the lines that hold any of these, in order."""
+        block, starts = Str(self.block), set()
+        for literal in literals:
+            end = len(block)
+            for _ in range(MAX_HITS):
+                if end <= 0 or (at := block.rfind(literal, 0, end)) < 0:
+                    break
+                end = self.block.rfind(b"\n", 0, at) + 1
+                starts.add(end)
+        indexes, index, counted = [], 0, 0
+        for start in sorted(starts):
+            index += block.count("\n", counted, start) if start > counted else 0
+            indexes.append(index)
+            counted = start
+        return indexes
+
+    def beside(self, index: int, reach: int) -> Iterator[tuple[int, str]]:
+        """The lines by the same writer among the next `reach`; with a negative reach, among the previous ones."""
+        writer, step = self[index].writer, 1 if reach > 0 else -1
+        for other in range(index + step, max(-1, min(index + reach + step, len(self))), step):
+            if (line := self[other]).writer == writer:
+                yield other, line.text
+
+    def offset(self, index: int) -> int:
+        return sum(map(len, self.raw[:index])) + index
+
+    def bytes_after(self, index: int) -> int:
+        return len(self.block) - self.offset(index + 1)
+
+    def number(self, index: int) -> int:
+        return self._first_line + self._text.count(b"\n", 0, self.offset(index))
