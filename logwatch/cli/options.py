@@ -10,7 +10,7 @@ from logwatch.config.load import load_config
 from logwatch.config.schema import Config
 from logwatch.documents.values import parse_duration
 
-DURATION = click.types.FuncParamType(lambda value: parse_duration(str(value)))
+DURATION: Any = click.types.FuncParamType(lambda value: parse_duration(str(value)))
 """Seconds, from text like `30m`."""
 DURATION.name = "duration"
 

@@ -1,13 +1,13 @@
 """Nodes to typed values. A struct's annotations are its whole schema, so a new key is one new field.
 
-People are given some room: a choice may be in any case, one item stands for a list of one, and a key that is left
-empty has its default.
+People are given some room: a choice may be in any case, one item stands for a list of one, a struct with one required
+key may be just that key's value, and a key that is left empty has its default.
 """
 
 from collections.abc import Callable
 from functools import cache
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, TypeVar, Union, cast, get_args, get_origin
 
 import msgspec
 from msgspec import Struct, UnsetType
@@ -35,7 +35,7 @@ class ReadBy(Struct, frozen=True):
 
 def convert(node: Node, kind: type[T], key: str = "") -> T:
     """Raises UsageError. `key` names the value in the message."""
-    value: T = _read(reader_for(kind), node, key)
+    value: T = _read(reader_for(cast(Any, kind)), node, key)
     return value
 
 
@@ -145,6 +145,9 @@ def _struct(kind: type[Struct]) -> Reader:
     strict = kind.__struct_config__.forbid_unknown_fields
 
     def read(node: Node) -> Struct:
+        if len(required) == 1 and isinstance(node.value, str):
+            name, reader = keys[required[0].encode_name]
+            return kind(**{name: reader(node)})
         values: dict[str, Any] = dict.fromkeys(origins, node.origin)
         for key, value in entries_of(node).items():
             if key not in keys:

@@ -1,5 +1,6 @@
 """A value in a document, with the place where it was written."""
 
+import re
 from collections.abc import Iterable
 
 from msgspec import Struct
@@ -26,9 +27,10 @@ class Node(Struct, gc=False):
 
 
 def quoted(text: str) -> str:
-    """Text for an error message: on one line, short, and with its backslashes as typed."""
+    """Text for an error message: on one line, short, with its backslashes as typed, and without a URL's password."""
+    text = re.sub(r"(?s)(?<=://).*@|(?<=password=).*", "...", text[:1000])
     short = text if len(text) <= 80 else text[:77] + "..."
-    return "'" + short.replace("\n", "\\n") + "'"
+    return "'" + short.replace("\n", "\\n").replace("\xa0", "<no-break space>") + "'"
 
 
 def closest(word: str, known: Iterable[str], likeness: float = 0.6) -> str | None:

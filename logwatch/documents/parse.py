@@ -11,11 +11,10 @@ from typing import Any
 import yaml
 
 from logwatch.documents.node import Node, quoted
-from logwatch.documents.syntax import QUOTE_IT, explain
+from logwatch.documents.syntax import MAX_DEPTH, QUOTE_IT, TOO_DEEP, explain
 from logwatch.errors import UsageError
 
 MAX_BYTES = 4 << 20
-MAX_DEPTH = 64
 MAX_VALUES = 250_000
 """Like `MAX_BYTES`, it also holds once every alias is written out."""
 
@@ -79,7 +78,7 @@ class _Builder:
             if event.style or event.tag or event.value not in _NULLS:
                 node.value = event.value
         elif depth == MAX_DEPTH:
-            raise node.error(f"nested deeper than the limit of {MAX_DEPTH} levels")
+            raise node.error(TOO_DEEP)
         elif kind is yaml.SequenceStartEvent:
             node.value = self._sequence(depth + 1)
         else:

@@ -18,12 +18,14 @@ _LOST_ESCAPES = {"\b": r"\b", "\x85": r"\N", "\u2028": r"\L", "\u2029": r"\P"}
 """What double quotes silently make of escapes that mean something else in a pattern."""
 
 
-class _OlderAction(Struct, forbid_unknown_fields=True):
+class _ActionKeys(Struct, forbid_unknown_fields=True):
+    """Determined's older form, `{type: exclude_node}`, of which the newer is the short form."""
+
     type: Action
 
 
 def _action(node: Node) -> Any:
-    return reader_for(_OlderAction)(node).type if isinstance(node.value, dict) else reader_for(Action)(node)
+    return reader_for(_ActionKeys)(node).type
 
 
 def _pattern(node: Node) -> str:
@@ -31,13 +33,19 @@ def _pattern(node: Node) -> str:
     for character, escape in _LOST_ESCAPES.items():
         if character in text:
             raise ValueError(f"{escape} was read as the character U+{ord(character):04X}. {BACKSLASHES}")
+    if "\xa0" in text:
+        raise ValueError(r"it holds a no-break space. Use a plain space, or \x{A0} if the log has one too")
+    if text[:1] + text[-1:] in ("\u2018\u2019", "\u201c\u201d"):
+        raise ValueError("it stands in typographic quotes, which would be searched for. Use plain single quotes")
     # A block scalar (`|` or `>`) ends in a newline, which no line holds.
     return text.rstrip("\n")
 
 
 def _prose(limit: int) -> ReadBy:
+    """One line with plain spaces, however it was wrapped or pasted."""
+
     def read(node: Node) -> str | None:
-        text = text_of(node).strip()
+        text = " ".join(text_of(node).split())
         if len(text) > limit:
             raise ValueError(f"{quoted(text)} is longer than the limit of {limit:,} characters")
         return text or None

@@ -21,12 +21,12 @@ class Settings(Struct, frozen=True, kw_only=True):
     bind_mounts: tuple[BindMount, ...] = ()
     switched_off: tuple[Policy, ...] = ()
     """Each with the origin of the entry that switched it off."""
-    strays: tuple[Entry, ...] = ()
-    """Names that stood alone and had nothing to switch off."""
+    strays: tuple[tuple[str, str], ...] = ()
+    """Names that stood alone and had nothing to switch off, each with its origin."""
     origins: tuple[tuple[str, str], ...] = ()
 
     def origin_of(self, key: str) -> str | None:
-        """The file that set a key such as `max_restarts` or `shm_size`. None if the key has its default."""
+        """The file that set a key such as `max_restarts`, `shm_size` or `bind_mounts[/data]`. None for a default."""
         return dict(self.origins).get(key)
 
 
@@ -46,7 +46,9 @@ def merge(layers: Iterable[Layer], pool: str | None = None) -> Settings:
         limits = replace(limits, **given)
         resources = resources.below(layer.resources)
         bind_mounts = overlay(bind_mounts, layer.bind_mounts)
-        origins |= dict.fromkeys(given | layer.resources.changes, layer.origin)
+        devices = (f"devices[{device.container_path}]" for device in layer.resources.devices)
+        mounts = (f"bind_mounts[{mount.container_path}]" for mount in layer.bind_mounts)
+        origins |= dict.fromkeys([*given, *layer.resources.changes, *devices, *mounts], layer.origin)
     return Settings(
         policies=tuple(policy for policy in policies.merged.values() if policy.name not in policies.off),
         limits=limits,
@@ -63,7 +65,7 @@ class _Policies:
         self.merged: dict[object, Policy] = {}
         """By name, or by behaviour if unnamed. One that is off keeps its place, for a layer that brings it back."""
         self.off: dict[str, Policy] = {}
-        self.strays: list[Entry] = []
+        self.strays: list[tuple[str, str]] = []
 
     def add(self, layer: Layer) -> None:
         for entry in layer.log_policies:
@@ -87,7 +89,7 @@ class _Policies:
     def _change(self, name: str, entry: Entry, operator: bool) -> None:
         inherited = self.merged.get(name)
         if inherited is None and entry.switches_off:
-            self.strays.append(entry)
+            self.strays.append((name, entry.origin))
         elif inherited is None:
             names = (key for key in self.merged if isinstance(key, str))
             problem = f"policy {quoted(name)} has no pattern, and no lower layer has a policy of that name"
