@@ -31,7 +31,10 @@ log_policies:
 
   - name: Bad call
     pattern: "TypeError: .*(got an unexpected keyword argument|got multiple values for|missing \\d+ required (positional|keyword-only)\
-      |takes .* positional arguments? but \\d|received an invalid combination of arguments|Can't instantiate abstract class)"
+      |takes .* positional arguments? but \\d|received an invalid combination of arguments|Can't instantiate abstract class)\
+      |TypeError: .*( must be (an? |\\w+, not )|object is not (callable|subscriptable)|is not JSON serializable)\
+      |NotImplementedError: \\w|invalid index of a 0-dim tensor"
+    unless: 'NoneType|\bexcept '
     action: cancel_retries
     when: fatal
     hint: The call does not fit the function. Fix it, or install the library version that the code expects.

@@ -1,7 +1,8 @@
 # Arguments and settings that the program refuses.
 log_policies:
   - name: Bad arguments
-    pattern: ": error: (the following arguments are required|argument \\S+: |ambiguous option|one of the arguments)\
+    pattern: ": error: the following arguments are required|: error: argument \\S+: |: error: ambiguous option\
+      |: error: one of the arguments\
       |error: unrecognized arguments|error: no such option|Error: No such (option|command)|Error: Missing (option|argument)\\b\
       |Error: Invalid value for '-|Error: Got unexpected extra argument|not used by the HfArgumentParser|FATAL Flags parsing error\
       |UnrecognizedFlagError: |IllegalFlagValueError: |ERROR: Could not consume arg"
@@ -32,7 +33,8 @@ log_policies:
       |TOMLDecodeError: |Non-existent config key|ValueError: Unrecognized (configuration class|model in)\
       |but Transformers does not recognize this architecture|ValueError: `rope_scaling` must be|Error: Asking to pad but the tokenizer\
       |Error: Bfloat16 is only supported on|Your setup doesn't support bf16|ValueError: --load_best_model_at_end requires\
-      |is greater than the derived max_model_len|ValueError: Target modules? .* not found in the base model"
+      |is greater than the derived max_model_len|ValueError: Target modules? .* not found in the base model\
+      |Expected a string path to an existing deepspeed config|Error: Invalid (learning rate|beta parameter|weight_decay)"
     unless: 'Warning|WARN|No supported gpu backend|machine only has|No GPUs available'
     action: cancel_retries
     when: fatal
@@ -45,7 +47,7 @@ log_policies:
 
   - name: Parallel layout
     pattern: "Error: .*(is not divisible by|(must|should) be (evenly )?divisible by|must be a multiple of)|Duplicate GPU detected\
-      |Error: .*environment variable (RANK|WORLD_SIZE|MASTER_ADDR|MASTER_PORT) expected|Error: Invalid parallel dims"
+      |(RANK|WORLD_SIZE|MASTER_ADDR|MASTER_PORT) expected, but not set|Error: Invalid parallel dims"
     action: cancel_retries
     when: fatal
     hint: Make the world size, the parallel sizes, the head count and the batch size agree, with one rank for each GPU.

@@ -3,9 +3,11 @@ log_policies:
   - name: Missing file
     pattern: "FileNotFoundError: (\\[Errno 2\\] [^:]*: |[^\\[])|can't open file '.*\\[Errno 2\\]|NotADirectoryError: |IsADirectoryError:\
       |\\bNotFoundError: .*No such file or directory|does not appear to have a file named|OSError: Error no file named\
-      |HFValidationError: Repo id must|execve\\(\\): .*No such file or directory"
-    unless: "Warning|WARN|/dev/shm/|'/(psm_|torch_|mp-)|/pymp-|/torchelastic_|\\.triton/|triton[_/]cache|torchinductor|/\\.nfs|'/proc/\
-      |tmp-checkpoint-|\\.(lock|incomplete)'|[Cc]ouldn't reach|[Cc]onnection"
+      |HFValidationError: Repo id must|execve\\(\\): .*No such file or directory\
+      |Error: (Can't find a valid checkpoint at|No valid checkpoint found in|Can't find 'adapter_config)\
+      |Error: num_samples should be a positive integer|OSError: Incorrect path_or_model_id"
+    unless: "Warning:|WARN|/dev/shm/|'/(psm_|torch_|mp-)|/pymp-|/torchelastic_|\\.triton/|triton[_/]cache|torchinductor|/\\.nfs|'/proc/\
+      |tmp-checkpoint-|\\.(lock|incomplete)'|[Cc]ouldn't reach|[Cc]onnection|\\w://|\\bexcept "
     action: cancel_retries
     when: fatal
     hint: Fix the path, or make sure that its filesystem is mounted on every node and in the container.
@@ -16,10 +18,11 @@ log_policies:
       ignore:
         - 'FileNotFoundError: [Errno 2] No such file or directory'
         - "FileNotFoundError: [Errno 2] No such file or directory: '/home/user/.triton/cache/3f/kernel.cubin'"
+        - 'FileNotFoundError: hf://datasets/org/corpus/train/shard_1215.jsonl.zst'
 
   - name: Permission denied
     pattern: 'PermissionError: \[Errno 13\]'
-    unless: 'Warning|WARN|/dev/|/tmp/|/proc/'
+    unless: 'Warning:|WARN|/dev/|/tmp/|/proc/'
     action: cancel_retries
     when: fatal
     hint: Give the job's user access to the path, or choose another.
@@ -30,7 +33,8 @@ log_policies:
   - name: Checkpoint mismatch
     pattern: "Error\\(s\\) in loading state_dict|size mismatch for \\S+: copying a param|(Missing|Unexpected) key\\(s\\) in state_dict\
       |Missing key in checkpoint state_dict|Error: loaded state dict (contains|has) a|Weights only load failed\
-      |ZeRORuntimeException: The checkpoint|Error: Trying to set a tensor of shape|Error: Size mismatch between saved"
+      |ZeRORuntimeException: The checkpoint|Error: Trying to set a tensor of shape|Error: Size mismatch between saved\
+      |Error: Checkpoint shape .* does not match|Restoring from checkpoint failed|Global shape mismatch for loaded"
     action: cancel_retries
     when: fatal
     hint: The checkpoint was saved from another model or layout. Load the matching one, or convert it.
@@ -54,8 +58,9 @@ log_policies:
       |Invalid user token|Error: HTTP Error 401|Client error '401 Unauthorized|api_key not configured|No API key configured\
       |API key must be 40 characters|wandb\\.errors\\.\\S*AuthenticationError|CommError: .*([Pp]ermission denied|not logged in|401)\
       |NoCredentialsError: |DefaultCredentialsError: |An error occurred \\((AccessDenied|InvalidAccessKeyId|SignatureDoesNotMatch)\\)\
-      |does not have storage\\.\\w+\\.\\w+ access"
-    unless: 'Warning|WARN|Retrying|xethub'
+      |does not have storage\\.\\w+\\.\\w+ access\
+      |Error: Token is required \\(|calling W&B API: (user is not logged in|permission denied)|Unable to locate credentials"
+    unless: 'Warning:|WARN|Retrying|xethub|\bexcept '
     action: cancel_retries
     when: fatal
     hint: Give the job a valid token or key, and check the name of what it asks for and that the account may read it.

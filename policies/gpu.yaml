@@ -3,9 +3,10 @@ log_policies:
   - name: ECC Error
     pattern: "uncorrectable ECC error (encountered|detected)|CUDA_ERROR_ECC_UNCORRECTABLE|cudaErrorECCUncorrectable\
       |Remapping Failure Occurred +: Yes|SRAM Threshold Exceeded +: Yes"
-    # Code, commands and settings that only quote an error, and the probe that NVIDIA's containers print and survive.
-    unless: &quoted "^\\s*(if|elif|raise|assert|case|return|#|//) |['\"] (not )?in \\w|\\be?grep |pattern['\"]?\\s*[:=]\
-      |^\\s*['\"][^'\"]*['\"],\\s*$|\\b(re\\.\\w+|print)\\(r?['\"]|\\b(cudaError|CUDA_ERROR_)\\w+ += \\d|cuInit\\(\\)=80[34]"
+    # Code, manuals and settings that only quote an error, and the probe that NVIDIA's containers print and survive.
+    unless: &quoted "^\\s*(if|elif|assert|case|return|#|//) |['\"] (not )?in \\w|\\be?grep |pattern['\"]?\\s*[:=]\
+      |^\\s*['\"][^'\"]*['\"],\\s*$|\\b(re\\.\\w+|print)\\(r?['\"]|\\b(cudaError|CUDA_ERROR_)\\w+ += \\d\
+      |\\braise [\\w.]+\\(|otherwise (become )?inaccessible|cuInit\\(\\)=80[34]"
     action: exclude_node
     hint: The GPU's memory is faulty. Reset the GPU, and replace it if the error returns.
     examples:
@@ -24,7 +25,7 @@ log_policies:
     pattern: "fallen off the bus|NVRM: Xid \\([^)]*\\): 79,|Unable to determine the device handle for (GPU|gpu)\
       |GPU is lost|gpu is lost|NVMLError_GpuIsLost|NVML_ERROR_GPU_IS_LOST|GPU requires reset|GPU Recovery Action +: (Reset|Reboot|Drain)\
       |NVMLError_ResetRequired\
-      |nvidia-container-cli.*(detection|device) error.*nvml error: unknown error\
+      |nvidia-container-cli.*nvml error: (unknown error|gpu requires reset)\
       |nvmlDeviceGetHandleBy(Index|PciBusId)\\S* failed: Unknown Error"
     unless: *quoted
     action: exclude_node
@@ -34,16 +35,20 @@ log_policies:
         - 'NVRM: Xid (PCI:0000:3b:00): 79, pid=1733, GPU has fallen off the bus.'
         - 'Unable to determine the device handle for GPU0000:81:00.0: Unknown Error'
         - 'pynvml.nvml.NVMLError_GpuIsLost: GPU is lost'
-      ignore: ['+ dmesg | grep "fallen off the bus"']
+      ignore:
+        - '+ dmesg | grep "fallen off the bus"'
+        - 'Return code 15 - The GPU has fallen off the bus or has otherwise become inaccessible'
 
   - name: GPU failed to start
-    pattern: "RmInitAdapter failed|rm_init_adapter failed|nvidia-container-cli.*nvml error: driver not loaded\
-      |Unable to change power state from D3\\w+ to D0.*nvidia|nvidia \\S+ Unable to change power state from D3"
+    pattern: "RmInitAdapter failed|rm_init_adapter failed|nvidia \\S+ Unable to change power state from D3\
+      |nvidia-container-cli.*(driver not loaded|driver (rpc )?error: (timed out|failed to process request))"
     unless: *quoted
     action: exclude_node
     hint: The driver could not bring up a GPU. Read the kernel log, then reload the driver or reboot the node.
     examples:
-      match: ['NVRM: GPU 0000:41:00.0: RmInitAdapter failed! (0x26:0xffff:1266)']
+      match:
+        - 'NVRM: GPU 0000:41:00.0: RmInitAdapter failed! (0x26:0xffff:1266)'
+        - 'nvidia-container-cli: initialization error: nvml error: driver not loaded'
       ignore: ['NVRM: loading NVIDIA UNIX x86_64 Kernel Module  550.54.15']
 
   - name: NVLink error
@@ -94,7 +99,8 @@ log_policies:
   - name: No GPU
     pattern: "Error: No CUDA GPUs are available|Error: No HIP GPUs are available|Error: Found no NVIDIA driver\
       |NVIDIA-SMI has failed because it couldn't communicate|Failed to initialize NVML: Unknown Error\
-      |RuntimeError: CUDA (unknown error|driver initialization failed)|RuntimeError: .*no CUDA-capable device is detected"
+      |RuntimeError: CUDA (unknown error|driver initialization failed)|RuntimeError: .*no CUDA-capable device is detected\
+      |nvidia-container-cli.*load library failed: libnvidia-ml|Error: libcuda\\.so\\.1: cannot open shared object"
     unless: 'Warning|WARN'
     action: exclude_node
     when: fatal
@@ -122,7 +128,8 @@ log_policies:
   - name: GPU kernel fault
     pattern: "an illegal memory access was encountered|an illegal instruction was encountered|unspecified launch failure\
       |CUDA error: misaligned address|CUDA_ERROR_ILLEGAL_ADDRESS|the launch timed out and was terminated\
-      |Invalid access of peer GPU memory|Memory access fault by GPU|HSA_STATUS_ERROR_MEMORY_APERTURE_VIOLATION"
+      |Invalid access of peer GPU memory|Memory access fault by GPU|HSA_STATUS_ERROR_MEMORY_APERTURE_VIOLATION\
+      |CUBLAS_STATUS_(EXECUTION_FAILED|INTERNAL_ERROR|NOT_INITIALIZED)|CUDNN_STATUS_(EXECUTION_FAILED|INTERNAL_ERROR)"
     hint: Usually a bug in a kernel, sometimes the GPU. Rerun with CUDA_LAUNCH_BLOCKING=1, and look for an Xid in the kernel log.
     examples:
       match: ['RuntimeError: CUDA error: an illegal memory access was encountered']

@@ -30,7 +30,7 @@ log_policies:
         - 'mlx5_core 0000:5e:00.0: mlx5_pcie_event:301:(pid 9): Detected insufficient power on the PCIe slot (27W).'
 
   - name: PCIe fault
-    pattern: 'Uncorrected \(Fatal\)|Uncorrectable \(Fatal\)|AER: [Dd]evice recovery failed|DPC: ERR_FATAL detected'
+    pattern: 'Uncorrected \(Fatal\)|Uncorrectable \(Fatal\)|DPC: ERR_FATAL detected'
     unless: *quoted
     action: exclude_node
     hint: A PCIe link failed. Find the device with lspci, then reseat it or replace its riser.
@@ -39,6 +39,7 @@ log_policies:
       ignore:
         - 'pcieport 0000:00:02.0: AER: Corrected error received: id=0010'
         - 'pcieport 0000:00:1c.0: AER: Uncorrected (Non-Fatal) error received: 0000:00:1c.0'
+        - 'pcieport 0000:80:1b.4: AER: device recovery failed'
 
   - name: Host memory fault
     pattern: "EDAC MC\\d+: ([1-9]\\d* )?UE |Uncorrected hardware memory error|due to hardware memory corruption\
@@ -83,9 +84,10 @@ log_policies:
         - 'I/O error, dev sdb, sector 4096 op 0x3:(DISCARD) flags 0x800'
 
   - name: Local filesystem fault
-    pattern: "EXT4-fs error \\(device (nvme|sd|md|dm-|vd|xvd)|\\((nvme|sd|md|dm-|vd|xvd)\\w+\\): (Remounting filesystem read-only\
+    pattern: "EXT4-fs error \\(device (nvme|sd|md|dm-|vd|xvd)|\\((device )?(nvme|sd|md|dm-|vd|xvd)\\w+\\): (Remounting filesystem read-only\
       |Corruption (of in-memory data.* )?detected|Metadata corruption detected|metadata I/O error|[Ll]og I/O [Ee]rror\
-      |Filesystem has been shut down due to log error)|Aborting journal on device (nvme|sd|md|dm-|vd|xvd)"
+      |Filesystem has been shut down due to log error|xfs_log_force: error -?5|forced readonly)\
+      |Aborting journal on device (nvme|sd|md|dm-|vd|xvd)"
     unless: *quoted
     action: exclude_node
     hint: A local filesystem is damaged or has gone read-only. Check the disk, then run fsck or xfs_repair.

@@ -1,8 +1,9 @@
 # Code or libraries that cannot be loaded.
 log_policies:
   - name: Missing module
-    pattern: 'ModuleNotFoundError: |ImportError: No module named|: No module named [\w.]+$|PackageNotFoundError: |DistributionNotFound: '
-    unless: 'Warning|WARN|Error caught was'
+    pattern: "ModuleNotFoundError: |ImportError: No module named|: No module named [\\w.]+$|PackageNotFoundError: |DistributionNotFound: \
+      |^(: )*No module named '"
+    unless: 'Warning:|WARN|Error caught was|\bexcept '
     action: cancel_retries
     when: fatal
     hint: Install the module in the environment that the job runs in, or fix PYTHONPATH.
@@ -10,12 +11,13 @@ log_policies:
       match:
         - "ModuleNotFoundError: No module named 'transformers.deepspeed'"
         - '/usr/bin/python3: No module named torch.distributed.run'
+        - ": : No module named 'apex'No module named 'apex'"
       ignore: ["Error caught was: No module named 'triton'", '    except ModuleNotFoundError:']
 
   - name: Import error
     pattern: "ImportError: \\S|RuntimeError: Failed to import \\S+ because of|operator torchvision::\\w+ does not exist\
       |ValueError: numpy\\.\\w+ size changed"
-    unless: 'No module named|Warning|WARN|libcuda\.so|libnvidia-ml\.so|Stale file handle|Input/output error|Cannot allocate memory'
+    unless: 'No module named|\bexcept |Warning:|WARN|libcuda\.so|libnvidia-ml\.so|Stale file handle|Input/output error|Cannot allocate memory'
     action: cancel_retries
     when: fatal
     hint: The installed packages do not fit together. Install matching versions, and rebuild extensions against this PyTorch.
@@ -28,7 +30,7 @@ log_policies:
   - name: Missing library
     pattern: "error while loading shared libraries: |symbol lookup error:\
       |OSError: .*(cannot open shared object file|undefined symbol: |version .GLIBC\\w*_[\\d.]+' not found)"
-    unless: 'libcuda\.so|libnvidia-ml\.so|Warning|WARN|Stale file handle|Input/output error'
+    unless: 'libcuda\.so|libnvidia-ml\.so|Warning:|WARN|Stale file handle|Input/output error'
     action: cancel_retries
     when: fatal
     hint: Install the shared library, load its module, or fix LD_LIBRARY_PATH.

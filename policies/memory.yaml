@@ -4,9 +4,10 @@ log_policies:
     pattern: "CUDA out of memory|CUDA (runtime |driver )?[Ee]rror:? out of memory|cuda runtime error \\(2\\) ?: out of memory\
       |Cuda failure (2 )?'out of memory'|CUDA_ERROR_OUT_OF_MEMORY|cudaErrorMemoryAllocation|Error \\[CUDA\\]: out of memory\
       |CUBLAS_STATUS_ALLOC_FAILED|CUDNN_STATUS_ALLOC_FAILED|OutOfMemoryError: (Allocation on device|Out of memory allocating)\
-      |ResourceExhaustedError: +Out of memory error on GPU"
+      |ResourceExhaustedError: +Out of memory error on GPU\
+      |cudaMalloc\\w* failed: out of memory|CUDA failure 2: out of memory|No executable batch size found, reached zero"
     # TensorFlow and XLA ask for less and go on.
-    unless: 'failed to alloc(ate)? .* (from device|on host)'
+    unless: 'failed to alloc(ate)? .* (from device|on host)|could not allocate pinned host'
     action: cancel_retries
     when: fatal
     hint: &shrink Lower the batch size or sequence length, checkpoint activations, or shard the model over more devices.

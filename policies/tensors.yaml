@@ -3,11 +3,14 @@ log_policies:
   - name: Shape mismatch
     pattern: "shapes cannot be multiplied|must match the size of tensor|is invalid for input of size|Sizes of tensors must match\
       |Error: size mismatch, |to match target batch_size|must be the same as input size|channels, but got \\d+ channels instead\
-      |Error: Dimension out of range|must match the existing size|Error: Incompatible shapes|incompatible shapes for broadcasting\
+      |Error: Dimension out of range|must match the existing size|Incompatible shapes(:| for)|incompatible shapes for broadcasting\
       |Dimensions must be equal, but|is incompatible with (the )?layer|ValueError: Shapes .* are incompatible\
       |could not be broadcast together|requires contracting dimensions to have|Error: Given normalized_shape=\
       |mat1 dim 1 must match mat2 dim 0|Error: Expected .*-dimensional input for|ScopeParamShapeError:\
-      |ValueError: Using a target size|stack expects each tensor to be equal size"
+      |ValueError: Using a target size|stack expects each tensor to be equal size\
+      |logits and labels must (be broadcastable|have the same)|Matrix size-incompatible|Input to reshape is a tensor with\
+      |Error: cannot reshape array of|EinopsError: |Error: The shape of the mask|\\(batched\\) input to conv|Error: Given groups=\\d+, weight of size\
+      |Error: Expected size for first two dimensions|Error: Expected target size|Error: 0D or 1D target tensor expected"
     action: cancel_retries
     when: fatal
     hint: Compare the shapes in the message with the model's configuration and the data.

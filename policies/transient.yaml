@@ -24,7 +24,7 @@ log_policies:
       ignore: ['HfHubHTTPError: 404 Client Error: Not Found for url']
 
   - name: Timeout
-    pattern: "Read timed out|Connection timed out|TimeoutError: |exceptions\\.(Read|Connect)Timeout|httpx\\.\\w+Timeout|socket\\.timeout:\
+    pattern: "Read timed out|Connection timed out|TimeoutError: |exceptions\\.(Read|Connect)Timeout|httpx\\.(Read|Connect|Write|Pool)Timeout|socket\\.timeout:\
       |DataLoader timed out after|Run initialization has timed out"
     unless: 'Rendezvous|Max retries exceeded|DistNetworkError|^\s*(raise|except) '
     kind: transient

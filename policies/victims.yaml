@@ -15,7 +15,7 @@ log_policies:
     pattern: "Connection reset by peer|Connection closed by (remote )?peer|remote process exited or there was a network error\
       |ncclRemoteError|NCCL communicator was aborted|NCCL WARN .*(Broken pipe|Connection refused|Software caused connection abort)\
       |NET/IB ?: Got completion (from peer|with error)|Transport retry count exceeded|DistNetworkError: |failed to recv, got 0 bytes\
-      |BrokenPipeError: |gloo/transport/\\S+ .*(Broken pipe|Connection refused|Socket closed)|connectFullMesh failed\
+      |BrokenPipeError: \\[|gloo/transport/\\S+ .*(Broken pipe|Connection refused|Socket closed)|connectFullMesh failed\
       |Failed to check the \"should dump\" flag|Horovod has been shut down|distributed service detected fatal errors"
     unless: '[Aa]ddress already in use|EADDRINUSE|Connection aborted\.|Connection broken'
     kind: victim

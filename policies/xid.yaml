@@ -13,13 +13,15 @@ log_policies:
       ignore: ['NVRM: Xid (PCI:0000:48:00): 13, pid=48, Graphics Exception']
 
   - name: Xid GPU fault
-    pattern: 'NVRM: Xid \([^)]*\): (46|54|62|110|119|120|136|143|156|158),'
+    pattern: "NVRM: Xid \\([^)]*\\): (46|54|62|110|119|120|136|143|156|158),\
+      |NVRM: .*(\\*\\* GSP Timeout \\*\\*|caused by previous Xid (48|62|64|74|79|95|119|120)\\b)"
     action: exclude_node
     hint: The GPU or its firmware stopped working. Reset the GPU or reboot the node, and keep nvidia-bug-report.sh's output.
     examples:
       match:
         - 'NVRM: Xid (PCI:0000:b1:00): 119, pid=2201, name=python, Timeout after 6s of waiting for RPC response from GPU0 GSP!'
         - 'NVRM: Xid (0000:03:00): 62, 0c83(1780) 00000000 00000000'
+        - 'NVRM: GPU6 _kgspLogRpcTimeout: ****** GSP Timeout ******'
       ignore: ['NVRM: Xid (PCI:0000:62:00): 43, pid=119, name=python, Ch 00000008']
 
   - name: Xid recovery needed
