@@ -10,13 +10,10 @@ from typing import Any
 
 import yaml
 
+from logwatch.documents.limits import MAX_BYTES, MAX_DEPTH, MAX_VALUES
 from logwatch.documents.node import Node, quoted
-from logwatch.documents.syntax import MAX_DEPTH, QUOTE_IT, TOO_DEEP, explain
+from logwatch.documents.syntax import QUOTE_IT, TOO_DEEP, explain
 from logwatch.errors import UsageError
-
-MAX_BYTES = 4 << 20
-MAX_VALUES = 250_000
-"""Like `MAX_BYTES`, it also holds once every alias is written out."""
 
 _NULLS = frozenset(("", "~", "null", "Null", "NULL"))
 _TAGS = frozenset(f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "timestamp", "map", "seq"))

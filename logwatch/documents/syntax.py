@@ -2,9 +2,9 @@
 
 import yaml
 
+from logwatch.documents.limits import MAX_DEPTH
 from logwatch.errors import UsageError
 
-MAX_DEPTH = 64
 TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 QUOTE_IT = "If this is text, such as a pattern, put it in single quotes"
 BACKSLASHES = "Inside double quotes a backslash starts an escape: double it (\\\\), or in YAML use single quotes"

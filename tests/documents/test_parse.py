@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from logwatch.documents.parse import MAX_BYTES, parse
+from logwatch.documents.limits import MAX_BYTES
+from logwatch.documents.parse import parse
 from logwatch.errors import UsageError
 
 
