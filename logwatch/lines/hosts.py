@@ -1,6 +1,7 @@
 """Host names in log text."""
 
 import re
+from functools import lru_cache
 
 _ADDRESS = re.compile(r"\d{1,3}(?:\.\d{1,3}){3}")
 _NAME = re.compile(r"(?=[^.]*\d)[a-z][a-z0-9-]*(?:\.[a-z][a-z0-9-]*)*")
@@ -30,14 +31,15 @@ _SIGNED = re.compile(
         [
             rb"(?:\[[\d :.-]+\] )?" + _HOST + rb":\d+:\d+ \[\d+\] ",  # NCCL and RCCL
             _SYSLOG_TIME + b" " + _HOST + rb" (?:kernel|[a-z][\w.-]*\[\d+\]): ",
-            rb"(?:\[[\d.]+\] )?\[" + _HOST + rb":\d{3,} *(?::\d+)*\] ",  # Open MPI and UCX
             rb"slurmstepd-" + _HOST + b": ",
         ]
     )
 )
-_NOT_A_SIGNATURE = re.compile(r"localhost(?:\.|$)|[A-Z]+$|rank$")
+# Open MPI and UCX. Loggers write `[module:line]` in the same shape.
+_BRACKETED = re.compile(rb"(?:\[[\d.]+\] )?\[" + _HOST + rb":\d{3,} *(?::\d+)*\] ")
 
 
+@lru_cache(maxsize=4096)
 def looks_like_host(name: str) -> bool:
     """A guess at whether `name: ` was put there by pdsh. In doubt it says no."""
     if _ADDRESS.fullmatch(name):
@@ -51,6 +53,7 @@ def named_host(text: bytes) -> str | None:
     """The host that a line, without its prefixes, says it comes from."""
     if found := _SIGNED.match(text):
         name = found[found.lastindex or 0].decode()
-        if not (_NOT_A_SIGNATURE.match(name) or _FILE.search(name)):
-            return name
+        return None if name.partition(".")[0] == "localhost" or _FILE.search(name) else name
+    if (found := _BRACKETED.match(text)) and looks_like_host(name := found[1].decode()):
+        return name
     return None
