@@ -21,7 +21,8 @@ log_policies:
 
   - name: Missing attribute
     pattern: 'AttributeError: .*(has no attribute|was removed in)'
-    unless: "'NoneType' object"
+    # protobuf prints the second as TensorFlow starts, and goes on.
+    unless: "'NoneType' object|'MessageFactory' object"
     action: cancel_retries
     when: fatal
     hint: The code and the installed library disagree. Fix the name, or install the version that the code expects.
@@ -33,7 +34,9 @@ log_policies:
     pattern: "TypeError: .*(got an unexpected keyword argument|got multiple values for|missing \\d+ required (positional|keyword-only)\
       |takes .* positional arguments? but \\d|received an invalid combination of arguments|Can't instantiate abstract class)\
       |TypeError: .*( must be (an? |\\w+, not )|object is not (callable|subscriptable)|is not JSON serializable)\
-      |NotImplementedError: \\w|invalid index of a 0-dim tensor"
+      |NotImplementedError: \\w|invalid index of a 0-dim tensor\
+      |TypeError: (unsupported operand type|.* not supported between instances of|can only concatenate)\
+      |^TypeError\\(.*got an unexpected keyword argument|Error: Default process group has not been initialized"
     unless: 'NoneType|\bexcept '
     action: cancel_retries
     when: fatal

@@ -5,7 +5,8 @@ log_policies:
       |: error: one of the arguments\
       |error: unrecognized arguments|error: no such option|Error: No such (option|command)|Error: Missing (option|argument)\\b\
       |Error: Invalid value for '-|Error: Got unexpected extra argument|not used by the HfArgumentParser|FATAL Flags parsing error\
-      |UnrecognizedFlagError: |IllegalFlagValueError: |ERROR: Could not consume arg"
+      |UnrecognizedFlagError: |IllegalFlagValueError: |ERROR: Could not consume arg\
+      |error: argument -\\S+: |Pass --helpshort or --helpfull"
     action: cancel_retries
     when: fatal
     hint: Fix the command line; the program's --help lists what it takes.
@@ -19,7 +20,8 @@ log_policies:
     pattern: "Could not override '|Could not append to config|Key '[^']*' is not in struct|Key '[^']*' not in '|MissingConfigException\
       |omegaconf\\.errors\\.\\w+: |hydra\\.errors\\.(ConfigComposition|OverrideParse)Exception|Missing mandatory value:\
       |Cannot find primary config|Error parsing override|Error locating target|LexerNoViableAltException\
-      |In '[^']*': Could not (find|load) '|You must specify '\\S+', e\\.g|mismatched input '.*' expecting|no viable alternative at input"
+      |In '[^']*': Could not (find|load) '|You must specify '\\S+', e\\.g|mismatched input '.*' expecting|no viable alternative at input\
+      |Available options in '|^Config search path:"
     action: cancel_retries
     when: fatal
     hint: Fix the override or the config file. A new key needs a + before it.
@@ -34,7 +36,10 @@ log_policies:
       |but Transformers does not recognize this architecture|ValueError: `rope_scaling` must be|Error: Asking to pad but the tokenizer\
       |Error: Bfloat16 is only supported on|Your setup doesn't support bf16|ValueError: --load_best_model_at_end requires\
       |is greater than the derived max_model_len|ValueError: Target modules? .* not found in the base model\
-      |Expected a string path to an existing deepspeed config|Error: Invalid (learning rate|beta parameter|weight_decay)"
+      |Expected a string path to an existing deepspeed config|Error: Invalid (learning rate|beta parameter|weight_decay)\
+      |Extra inputs are not permitted|extra fields not permitted|is incompatible with gradient partitioning\
+      |Error: You can't train a model that has been loaded|Error: You cannot perform fine-tuning on purely quantized\
+      |Error: Unable to create tensor, you should|Error: The model did not return a loss|Error: optimizer got an empty parameter"
     unless: 'Warning|WARN|No supported gpu backend|machine only has|No GPUs available'
     action: cancel_retries
     when: fatal

@@ -5,7 +5,9 @@ log_policies:
       |\\bNotFoundError: .*No such file or directory|does not appear to have a file named|OSError: Error no file named\
       |HFValidationError: Repo id must|execve\\(\\): .*No such file or directory\
       |Error: (Can't find a valid checkpoint at|No valid checkpoint found in|Can't find 'adapter_config)\
-      |Error: num_samples should be a positive integer|OSError: Incorrect path_or_model_id"
+      |Error: num_samples should be a positive integer|OSError: Incorrect path_or_model_id\
+      |IOError: \\[Errno 2\\] No such file or directory: |Error: Unable to (synchronously )?open file \\(.*errno = 2,\
+      |An error occurred \\(NoSuch(Key|Bucket)\\)|\\.idx and \\.bin files cannot be found"
     unless: "Warning:|WARN|/dev/shm/|'/(psm_|torch_|mp-)|/pymp-|/torchelastic_|\\.triton/|triton[_/]cache|torchinductor|/\\.nfs|'/proc/\
       |tmp-checkpoint-|\\.(lock|incomplete)'|[Cc]ouldn't reach|[Cc]onnection|\\w://|\\bexcept "
     action: cancel_retries
@@ -59,7 +61,8 @@ log_policies:
       |API key must be 40 characters|wandb\\.errors\\.\\S*AuthenticationError|CommError: .*([Pp]ermission denied|not logged in|401)\
       |NoCredentialsError: |DefaultCredentialsError: |An error occurred \\((AccessDenied|InvalidAccessKeyId|SignatureDoesNotMatch)\\)\
       |does not have storage\\.\\w+\\.\\w+ access\
-      |Error: Token is required \\(|calling W&B API: (user is not logged in|permission denied)|Unable to locate credentials"
+      |Error: Token is required \\(|calling W&B API: (user is not logged in|permission denied)|Unable to locate credentials\
+      |An error occurred \\(403\\) when calling|403 Client Error: Forbidden for url: https://huggingface\\.co/"
     unless: 'Warning:|WARN|Retrying|xethub|\bexcept '
     action: cancel_retries
     when: fatal

@@ -1,7 +1,7 @@
 # NVIDIA faults as the job and its tools report them. The kernel's Xid reports are in xid.yaml.
 log_policies:
   - name: ECC Error
-    pattern: "uncorrectable ECC error (encountered|detected)|CUDA_ERROR_ECC_UNCORRECTABLE|cudaErrorECCUncorrectable\
+    pattern: "[Uu]ncorrectable ECC error (encountered|detected)|CUDA_ERROR_ECC_UNCORRECTABLE|cudaErrorECCUncorrectable\
       |Remapping Failure Occurred +: Yes|SRAM Threshold Exceeded +: Yes"
     # Code, manuals and settings that only quote an error, and the probe that NVIDIA's containers print and survive.
     unless: &quoted "^\\s*(if|elif|assert|case|return|#|//) |['\"] (not )?in \\w|\\be?grep |pattern['\"]?\\s*[:=]\
@@ -41,7 +41,8 @@ log_policies:
 
   - name: GPU failed to start
     pattern: "RmInitAdapter failed|rm_init_adapter failed|nvidia \\S+ Unable to change power state from D3\
-      |nvidia-container-cli.*(driver not loaded|driver (rpc )?error: (timed out|failed to process request))"
+      |nvidia-container-cli.*(driver not loaded|driver (rpc )?error: (timed out|failed to process request))\
+      |GPU does not have the necessary power cables"
     unless: *quoted
     action: exclude_node
     hint: The driver could not bring up a GPU. Read the kernel log, then reload the driver or reboot the node.
@@ -100,7 +101,8 @@ log_policies:
     pattern: "Error: No CUDA GPUs are available|Error: No HIP GPUs are available|Error: Found no NVIDIA driver\
       |NVIDIA-SMI has failed because it couldn't communicate|Failed to initialize NVML: Unknown Error\
       |RuntimeError: CUDA (unknown error|driver initialization failed)|RuntimeError: .*no CUDA-capable device is detected\
-      |nvidia-container-cli.*load library failed: libnvidia-ml|Error: libcuda\\.so\\.1: cannot open shared object"
+      |nvidia-container-cli.*load library failed: libnvidia-ml|Error: libcuda\\.so\\.1: cannot open shared object\
+      |^No devices were found$|NVMLError_DriverNotLoaded: "
     unless: 'Warning|WARN'
     action: exclude_node
     when: fatal

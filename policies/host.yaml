@@ -19,7 +19,8 @@ log_policies:
 
   - name: Network adapter fault
     pattern: "device's health compromised|mlx5_core .*(Fatal error \\d+ detected|health recovery (flow aborted|failed)\
-      |Port module event\\[error\\].*High Temperature)|mlx4_core .*Internal error detected"
+      |Port module event\\[error\\].*High Temperature)|mlx4_core .*Internal error detected\
+      |mlx5_core .*(Health issue observed.* severity\\([0-3]\\)|timeout\\. Will cause a leak of a command resource)"
     unless: *quoted
     action: exclude_node
     hint: The adapter's firmware failed. Reboot the node, and check the adapter's temperature and firmware version.
@@ -69,7 +70,8 @@ log_policies:
   - name: Disk fault
     pattern: "I/O error, dev (nvme|sd|vd|xvd)|critical medium error, dev (nvme|sd)\
       |Buffer I/O error on dev(ice)? (nvme|sd|md|vd|xvd)|controller is down; will reset|Device not ready; aborting reset\
-      |Disabling device after reset failure|Removing after probe failure|Sense: Unrecovered read error"
+      |Disabling device after reset failure|Removing after probe failure|Sense: Unrecovered read error\
+      |\\[sd\\w+\\].*Sense Key : (Medium|Hardware) Error|nvme\\d+: I/O .* timeout, (reset|disable) controller"
     # Discards that a device does not support, and one path of a multipath device.
     unless: '\((DISCARD|WRITE_ZEROES)\)|dev nvme\d+c\d+n|\be?grep '
     action: exclude_node

@@ -2,8 +2,9 @@
 log_policies:
   - name: Missing module
     pattern: "ModuleNotFoundError: |ImportError: No module named|: No module named [\\w.]+$|PackageNotFoundError: |DistributionNotFound: \
-      |^(: )*No module named '"
-    unless: 'Warning:|WARN|Error caught was|\bexcept '
+      |^(: )+No module named '"
+    unless: "Warning:|WARN|Error caught was|\\bexcept \
+      |(?i:could not|couldn.t|failed to|unable to|cannot|not (available|installed|found)).*(Import|ModuleNotFound)Error"
     action: cancel_retries
     when: fatal
     hint: Install the module in the environment that the job runs in, or fix PYTHONPATH.
@@ -12,12 +13,17 @@ log_policies:
         - "ModuleNotFoundError: No module named 'transformers.deepspeed'"
         - '/usr/bin/python3: No module named torch.distributed.run'
         - ": : No module named 'apex'No module named 'apex'"
-      ignore: ["Error caught was: No module named 'triton'", '    except ModuleNotFoundError:']
+      ignore:
+        - "Error caught was: No module named 'triton'"
+        - '    except ModuleNotFoundError:'
+        - "Could not import flash_attn: ModuleNotFoundError: No module named 'flash_attn'"
 
   - name: Import error
-    pattern: "ImportError: \\S|RuntimeError: Failed to import \\S+ because of|operator torchvision::\\w+ does not exist\
-      |ValueError: numpy\\.\\w+ size changed"
-    unless: 'No module named|\bexcept |Warning:|WARN|libcuda\.so|libnvidia-ml\.so|Stale file handle|Input/output error|Cannot allocate memory'
+    pattern: "ImportError: |RuntimeError: Failed to import \\S+ because of|operator torchvision::\\w+ does not exist\
+      |ValueError: numpy\\.\\w+ size changed\
+      |library but it was not found in your environment"
+    unless: "No module named|\\bexcept |Warning:|WARN|libcuda\\.so|libnvidia-ml\\.so|Stale file handle|Input/output error|Cannot allocate memory\
+      |(?i:could not|couldn.t|failed to|unable to|cannot|not (available|installed|found)).*(Import|ModuleNotFound)Error"
     action: cancel_retries
     when: fatal
     hint: The installed packages do not fit together. Install matching versions, and rebuild extensions against this PyTorch.

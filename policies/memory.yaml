@@ -5,9 +5,10 @@ log_policies:
       |Cuda failure (2 )?'out of memory'|CUDA_ERROR_OUT_OF_MEMORY|cudaErrorMemoryAllocation|Error \\[CUDA\\]: out of memory\
       |CUBLAS_STATUS_ALLOC_FAILED|CUDNN_STATUS_ALLOC_FAILED|OutOfMemoryError: (Allocation on device|Out of memory allocating)\
       |ResourceExhaustedError: +Out of memory error on GPU\
-      |cudaMalloc\\w* failed: out of memory|CUDA failure 2: out of memory|No executable batch size found, reached zero"
-    # TensorFlow and XLA ask for less and go on.
-    unless: 'failed to alloc(ate)? .* (from device|on host)|could not allocate pinned host'
+      |cudaMalloc\\w* failed: out of memory|CUDA failure 2: out of memory|No executable batch size found, reached zero\
+      |bad_alloc: out_of_memory: CUDA"
+    # TensorFlow, XLA and batch size finders ask for less and go on.
+    unless: 'failed to alloc(ate)? .* (from device|on host)|could not allocate pinned host|out of memory.* Trying '
     action: cancel_retries
     when: fatal
     hint: &shrink Lower the batch size or sequence length, checkpoint activations, or shard the model over more devices.
@@ -29,7 +30,8 @@ log_policies:
 
   - name: XLA OOM
     pattern: "(RESOURCE_EXHAUSTED|Resource exhausted): .*([Oo]ut of memory|Error allocating device buffer|Failed to allocate\
-      |Attempting to (allocate|reserve)|would exceed memory)|Ran out of memory in memory space"
+      |Attempting to (allocate|reserve)|would exceed memory)|Ran out of memory in memory space\
+      |BufferAssignment (OOM Debugging|stats:)|Total hbm usage >= "
     unless: 'CUDA_ERROR_OUT_OF_MEMORY|ResourceExhaustedError'
     action: cancel_retries
     when: fatal
@@ -40,7 +42,8 @@ log_policies:
 
   - name: TensorFlow OOM
     pattern: "OOM when allocating tensor|errors_impl\\.ResourceExhaustedError\
-      |ResourceExhaustedError.*(Graph execution error|failed to allocate memory|Out of memory while)"
+      |ResourceExhaustedError.*(Graph execution error|failed to allocate memory|Out of memory while)\
+      |Dst tensor is not initialized"
     unless: '[Qq]uota|Too many open files|No space left|larger than max'
     action: cancel_retries
     when: fatal
