@@ -1,6 +1,7 @@
 """What the policies make of one attempt."""
 
 from collections import Counter
+from collections.abc import Iterable
 from signal import Signals
 
 from msgspec import Struct
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 from logwatch.decisions.evidence import Evidence
 from logwatch.decisions.exclusions import Faults, node_faults
 from logwatch.decisions.failure import Failure, judge
-from logwatch.decisions.nodes import attribute
+from logwatch.decisions.nodes import attribute, merge
 from logwatch.model.finding import Finding
 
 
@@ -25,19 +26,21 @@ class Judged(Struct, frozen=True):
     guards: list[str]
 
 
-def judge_attempt(evidence: Evidence) -> Judged:
+def judge_attempt(evidence: Evidence, before: Evidence | None) -> Judged:
     guards: list[str] = []
-    failure = judge(evidence)
-    findings = attribute(evidence, guards)
+    failure = judge(evidence, before)
+    placed = attribute(evidence, guards)
+    findings = merge(placed)
     enough = _frequent_enough(findings, guards)
-    blamed = _blamed(evidence, failure, enough)
+    counted = {(finding.policy, finding.node) for finding in enough}
+    blamed = _blamed(evidence, failure, (one for one in placed if (one.policy, one.node) in counted))
     holding = [finding for finding in enough if finding.when == "seen"]
     fatal = [finding for finding in blamed if finding.when == "fatal"]
     # A GPU fault in a C++ thread aborts its process, which is no signal from outside.
     if failure.signal in (None, Signals.SIGABRT):
         holding += [finding for finding in fatal if finding.action == "exclude_node"]
     faults = node_faults(evidence, findings, holding, guards)
-    doubt = _doubt(failure, faults, fatal)
+    doubt = _doubt(evidence, failure, faults, fatal)
     if doubt is None:
         holding += [finding for finding in fatal if finding.action != "exclude_node"]
     held, last = {finding.policy for finding in holding}, {finding.policy for finding in fatal}
@@ -62,31 +65,36 @@ def _frequent_enough(findings: list[Finding], guards: list[str]) -> list[Finding
     return enough
 
 
-def _blamed(evidence: Evidence, failure: Failure, findings: list[Finding]) -> list[Finding]:
-    by_policy: dict[str, list[Finding]] = {}
+def _blamed(evidence: Evidence, failure: Failure, findings: Iterable[Finding]) -> list[Finding]:
+    by_log: dict[tuple[str, str], list[Finding]] = {}
     for finding in findings:
-        by_policy.setdefault(finding.policy, []).append(finding)
+        by_log.setdefault((finding.policy, finding.file), []).append(finding)
     fresh = {ending.file for ending in evidence.fresh_endings}
     blamed = []
     for ending in failure.culprits:
-        if ending.error is None or ending.file not in fresh:
+        if (error := ending.error) is None or ending.file not in fresh:
             continue
-        error = ending.error
         for policy in error.policies:
-            if alike := by_policy.get(policy):
-                finding = min(alike, key=lambda one: (one.file != ending.file, one.rank != error.rank))
-                if (finding.file, finding.line) != (ending.file, error.line):
-                    finding = replace(finding, file=ending.file, line=error.line, text=error.text, rank=error.rank)
+            # The findings that a report folded into one have no file.
+            if alike := by_log.get((policy, ending.file)) or by_log.get((policy, "")):
+                finding = min(alike, key=lambda one: (one.rank != error.rank, abs(one.last_line - error.line)))
+                if finding.file != ending.file or finding.line < error.line < finding.last_line + 1:
+                    finding = replace(finding, file=ending.file, line=error.line, text=error.text)
                 blamed.append(finding)
     return blamed
 
 
-def _doubt(failure: Failure, faults: Faults, fatal: list[Finding]) -> str | None:
+def _doubt(evidence: Evidence, failure: Failure, faults: Faults, fatal: list[Finding]) -> str | None:
     """Why the last error may not be what the attempt failed of."""
     if fault := faults.explanation:
         return f"a node fault ({fault.policy}) explains it"
     if failure.signal:
         return f"signal {failure.signal} ended the attempt"
-    if len({finding.file for finding in fatal}) < len(failure.culprits):
+    files, policies = {finding.file for finding in fatal}, {finding.policy for finding in fatal}
+    if any(one.error and not one.error.kind and one.file not in files for one in failure.culprits):
         return "another log ends with a different error"
+    if all(ending.outcome is None for ending in failure.culprits):
+        victims = {one.file for one in evidence.endings if one.error and one.error.kind == "victim"} - files
+        if any(finding.policy in policies and finding.file in victims for finding in evidence.findings):
+            return "another rank printed the same error and went on"
     return None

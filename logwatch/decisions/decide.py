@@ -19,7 +19,8 @@ def decide(
     """The verdict on one trial, of which there is at least one report or attempt."""
     if quiet := _uneventful(reports, attempts):
         return quiet
-    history = [judge_attempt(evidence) for evidence in gather(reports, attempts, releases)]
+    gathered = gather(reports, attempts, releases)
+    history = list(map(judge_attempt, gathered, [None, *gathered]))
     latest = history[-1]
     attempt, outcome = latest.evidence.attempt, latest.failure.outcome
     guards = [
@@ -109,16 +110,19 @@ def _cause(latest: Judged, cancellation: Finding | None) -> Finding | None:
 
 def _out_of_retries(history: list[Judged], cause: Finding | None, limits: Limits) -> str | None:
     latest = history[-1]
-    if latest.failure.outcome not in ("failed", "killed") or latest.evidence.released:
+    if latest.evidence.released:
         return None
     spent = [
         judged
         for judged in history
         if not judged.evidence.released and judged.failure.outcome not in ("preempted", "succeeded")
     ]
-    explained = any(judged.faults.excluding or judged.faults.unplaced for judged in spent[-2:])
-    if len(spent) > 1 and not explained and repeats(spent[-2].evidence, latest.evidence):
-        return f"failed the same way twice, with no advance: {how_it_failed(latest, cause)}"
-    if limits.max_restarts is not None and len(spent) > limits.max_restarts:
+    if len(spent) > 1:
+        before = spent[-2]
+        explained = any(judged.faults.excluding or judged.faults.unplaced for judged in (before, latest))
+        if not explained and repeats(before.evidence, before.failure, latest.evidence, latest.failure):
+            return f"failed the same way twice, with no advance: {how_it_failed(latest, cause)}"
+    ended_badly = latest.failure.outcome in ("failed", "killed")
+    if ended_badly and limits.max_restarts is not None and len(spent) > limits.max_restarts:
         return f"max_restarts ({limits.max_restarts}) is used up; the last failure: {how_it_failed(latest, cause)}"
     return None

@@ -20,7 +20,8 @@ class Failure(Struct, frozen=True):
     """The endings whose errors are why it failed, were it not for a signal. Victims only if there is no other."""
 
 
-def judge(evidence: Evidence) -> Failure:
+def judge(evidence: Evidence, before: Evidence | None) -> Failure:
+    """`before` is the previous attempt."""
     attempt, endings = evidence.attempt, evidence.endings
     told = {ending.outcome for ending in endings}
     signal = min((ending.signal for ending in endings if ending.signal), default=None)
@@ -32,9 +33,12 @@ def judge(evidence: Evidence) -> Failure:
     outcome = attempt.outcome
     if outcome in ("unknown", "failed"):
         own_fault = any(one.outcome == "failed" and one.error and not one.error.kind for one in culprits)
-        if not own_fault and ("preempted" in told or ("preemption" in kinds and "killed" not in told)):
+        # A bare SIGTERM may as well come from a watchdog, and must not buy restarts for ever.
+        stuck = attempt.exit_code == _TIMED_OUT or (before is not None and not _advanced(before, evidence))
+        announced = any(one.outcome == "preempted" and not (one.signal and stuck) for one in endings)
+        if not own_fault and (announced or ("preemption" in kinds and "killed" not in told)):
             outcome = "preempted"
-        elif outcome == "unknown" and "killed" in told:
+        elif outcome == "unknown" and told & {"killed", "preempted"}:
             outcome = "killed"
         elif "failed" in told or culprits:
             outcome = "failed"
@@ -62,23 +66,29 @@ def _culprits(evidence: Evidence, failed: bool) -> list[Ending]:
     return claims[min(claims)] if claims else []
 
 
-def repeats(before: Evidence, after: Evidence) -> bool:
+def repeats(before: Evidence, first: Failure, after: Evidence, second: Failure) -> bool:
     """Whether two attempts failed the same way, for a reason of their own, with no advance between them."""
-    first, second = _signature(before), _signature(after)
-    if first is None or first != second:
-        return False
-    return max(ending.progress for ending in after.endings) <= max(ending.progress for ending in before.endings)
+    signature = _signature(before, first)
+    return signature is not None and signature == _signature(after, second) and not _advanced(before, after)
 
 
-def _signature(evidence: Evidence) -> object | None:
-    failure = judge(evidence)
-    if failure.outcome != "failed" or not evidence.endings or evidence.attempt.exit_code == _TIMED_OUT:
+def _advanced(before: Evidence, after: Evidence) -> bool:
+    earlier, later = (max((one.progress for one in each.endings), default=(-1, -1)) for each in (before, after))
+    return later > earlier
+
+
+def _signature(evidence: Evidence, failure: Failure) -> object | None:
+    """None for a failure that the repeat rule leaves alone."""
+    attempt = evidence.attempt
+    seems_failed = failure.outcome == "running" and attempt.scheduler is None and failure.culprits
+    if not (failure.outcome == "failed" or seems_failed) or not evidence.fresh_endings:
         return None
-    if failure.signal and failure.signal not in _CRASHES:
+    if attempt.exit_code == _TIMED_OUT or (failure.signal and failure.signal not in _CRASHES):
         return None
     endings = failure.culprits or evidence.endings
     if any(ending.error and ending.error.kind for ending in endings):
         return None
     if not failure.culprits and any(finding.kind for finding in evidence.findings):
         return None
-    return failure.signal, evidence.attempt.exit_code, {ending.signature for ending in endings}
+    signatures = frozenset(ending.signature for ending in endings)
+    return failure.signal, signatures, None if failure.culprits else attempt.exit_code

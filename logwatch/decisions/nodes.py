@@ -29,16 +29,23 @@ class NodeNames:
 
 
 def attribute(evidence: Evidence, guards: list[str]) -> list[Finding]:
-    """The attempt's findings, one per policy and node."""
-    placer = _Placer(evidence, guards)
-    placed = sorted(
-        map(placer.place, evidence.findings), key=lambda one: (one.file, one.line, one.policy, one.node or "")
-    )
+    """The attempt's findings in the order of their lines, each with the node that it belongs to, or none."""
+    ordered = sorted(evidence.findings, key=lambda one: (one.file, one.line, one.policy, one.node or "", one.count))
+    placed = list(map(_Placer(evidence, guards).place, ordered))
     short = NodeNames(finding.node for finding in placed if finding.node and "." not in finding.node)
+    return [
+        replace(finding, node=short.spelling(finding.node) or finding.node)
+        if finding.node and "." in finding.node
+        else finding
+        for finding in placed
+    ]
+
+
+def merge(findings: Iterable[Finding]) -> list[Finding]:
+    """One per policy and node."""
     merged: dict[object, Finding] = {}
-    for finding in placed:
-        node = finding.node and (short.spelling(finding.node) or finding.node)
-        key = finding.policy, finding.action, finding.when, node
+    for finding in findings:
+        key = finding.policy, finding.action, finding.when, finding.node
         if known := merged.get(key):
             known.count += finding.count
             if finding.file == known.file:
@@ -46,7 +53,7 @@ def attribute(evidence: Evidence, guards: list[str]) -> list[Finding]:
             if finding.node_source is None:
                 known.node_source = None
         else:
-            merged[key] = replace(finding, node=node)
+            merged[key] = replace(finding)
     return list(merged.values())
 
 

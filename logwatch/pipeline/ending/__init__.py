@@ -27,7 +27,7 @@ MARKERS: tuple[bytes, ...] = (
 """Rare literals which tell that an ending is worth reading, though no policy matched."""
 
 NEAR_BYTES = 128 << 10
-"""The rest of the tail is read only if this much shows a failure and no culprit."""
+"""The rest of the tail is read only if this much shows a failure and no culprit, or no progress."""
 ERROR_CHARS = 300
 
 # What differs between two runs that fail alike: addresses, times, ids, and which process it struck.
@@ -43,7 +43,8 @@ def read_ending(
     """`text` is the log's last whole lines, unwrapped but with their prefixes, and starts at `first_line`."""
     if cut := text.rfind(b"\n", 0, max(0, len(text) - NEAR_BYTES)) + 1:
         near = _read(Tail(text[cut:], first_line + text.count(b"\n", 0, cut), nodes), matcher, file, position)
-        if near.error.kind is None if near.error else near.outcome != "failed":
+        explained = near.error.kind is None if near.error else near.outcome != "failed"
+        if explained and max(near.progress) >= 0:
             return near
     return _read(Tail(text, first_line, nodes), matcher, file, position)
 

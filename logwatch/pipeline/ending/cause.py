@@ -9,9 +9,8 @@ from logwatch.pipeline.ending.exits import Exit
 from logwatch.pipeline.ending.tail import Tail
 
 _MAX_READ = 600
-_LAST_WORDS = 3
-"""How many ordinary lines a program may print between an error that it handled and its exit."""
 _COLLECTIVE = re.compile(r"(?i)gloo|nccl|c10d|tcpstore|torch\.distributed")
+_IMPORT = re.compile(r"ImportError|ModuleNotFoundError")
 _COMPLAINT = re.compile(r"(?i)\b(?:error|fatal|failed|aborting|giving up|diverged)\b")
 
 
@@ -46,8 +45,8 @@ def choose(tail: Tail, candidates: list[Candidate], exits: list[Exit]) -> tuple[
         if (after := aftermath(tail, candidate.index, skip=known).after) != "progress":
             return candidate, after
     for candidate in (named or own)[:1]:
-        after, lines = aftermath(tail, candidate.lines[-1], skip=known)
-        if not _outlived(tail, candidate, after, lines, exits, bool(named)) and not any(
+        after, talkative = aftermath(tail, candidate.lines[-1], skip=known)
+        if not _outlived(tail, candidate, after, talkative, exits, bool(named)) and not any(
             _hides(tail, later, candidate, exits) for later in fallout[:8] if later.index > candidate.index
         ):
             return candidate, after
@@ -58,12 +57,15 @@ def choose(tail: Tail, candidates: list[Candidate], exits: list[Exit]) -> tuple[
     return None
 
 
-def _outlived(tail: Tail, error: Candidate, after: After, lines: int, exits: list[Exit], named: bool) -> bool:
+def _outlived(tail: Tail, error: Candidate, after: After, talkative: bool, exits: list[Exit], named: bool) -> bool:
     """Whether more follows the error than a dying job can have flushed."""
     if after == "nothing" or (named and error.raised and not error.caught):
         return False
     if error.caught or not error.raised:
-        return after == "progress" or (lines > _LAST_WORDS and not exits)
+        return after == "progress" or (talkative and not exits)
+    # Imports fail before training starts, so steps that follow one were not waiting in a buffer.
+    if after == "progress" and _IMPORT.search(tail[error.index].text):
+        return True
     if tail.bytes_after(error.index) > FLUSH_BYTES * (1 + len(exits)):
         return True
     last = next(index for index in range(len(tail) - 1, -1, -1) if tail[index].text.strip())

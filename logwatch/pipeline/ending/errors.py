@@ -36,7 +36,7 @@ _ADVICE = re.compile(
     r"[A-Z](?![a-z]*ing\b)\w*(?: \S+){4,}(?<!\.\.)\.$"
 )
 _SIDE_SHOW = re.compile(r"Exception ignored|Exception in thread|Error in atexit|--- Logging error|never retrieved")
-_OUTERMOST = re.compile(r"in (?:<module>|_run_module_as_main|_bootstrap|_wrap)\b")
+_OUTERMOST = re.compile(r"in (?:<module>|(?:_run_module_as_main|_bootstrap|_wrap)\b)")
 _CHAINED = re.compile(r"(The above exception was the direct cause)|During handling of the above")
 
 # These hold with the built-in pack switched off too, since a user's policies need them to tell cause from effect.
@@ -89,7 +89,7 @@ class Errors:
         found.kind = _kind(found.policies, "")
         if found.kind and not found.fatal:
             return found
-        if _QUIET.search(text) or _RECOVERY.search(text) or _QUOTED.search(text) or self._recovered(index):
+        if _QUIET.search(text) or _RECOVERY.search(text) or _QUOTED.search(text) or self._recovered([index]):
             return None
         for above, _ in self._tail.beside(index, -_MESSAGE_LINES):
             if above in self._raised:
@@ -100,7 +100,7 @@ class Errors:
 
     def _read_raised(self, index: int, depth: int = 0) -> Candidate | None:
         lines = self._message(index)
-        if not depth and self._recovered(lines[-1], index):
+        if not depth and self._recovered(lines):
             return None
         found = Candidate(index=index, lines=lines, raised=True, policies=self._policies(lines))
         found.kind = _kind(found.policies, " ".join(self._tail[line].text for line in lines[:3]))
@@ -159,9 +159,9 @@ class Errors:
             previous = text
         return lines
 
-    def _recovered(self, last: int, first: int | None = None) -> bool:
+    def _recovered(self, message: list[int]) -> bool:
         """Whether the lines just after an error say that the program goes on without what failed."""
-        for _, text in self._tail.beside(last if first is None else first, last - (first or last) + 4):
+        for _, text in self._tail.beside(message[0], message[-1] - message[0] + 4):
             if _HEADER in text or _SIDE_SHOW.search(text):
                 break
             if _RECOVERY.search(text) and not re.match(r"\s|wandb: |srun: |(?:If|You|To|Try|Consider|Please)\b", text):

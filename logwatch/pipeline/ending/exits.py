@@ -33,6 +33,7 @@ _SAID = "(?P<signal>" + "|".join(_SHELL_SIGNALS) + ")"
 _CODE = r"(?P<code>-?\d{1,9})"
 _SIGNAL = r"(?P<signal>SIG[A-Z0-9]+|\d{1,2})"
 _TASKS = r"srun: error: (?P<host>[\w.-]+): tasks? (?P<tasks>[\d,-]+): "
+_MPI_PROCESS = r"rank (?P<rank>\d{1,9}) with PID \d+ on node (?P<host>\S+)"
 _CANCELLED = r"\*\*\* (?:JOB|STEP) \S+ ON \S+ CANCELLED AT \S+ DUE TO "
 
 # A literal that finds the line, what the line means, and its pattern. The first that matches a line holds.
@@ -43,18 +44,18 @@ _FORMS: tuple[tuple[str, Event, str], ...] = (
     ("SignalException", "signalled", rf"SignalException: Process \d+ got signal: {_SIGNAL}"),
     (" death signal", "signalled", rf"Received (?:Signals\.)?{_SIGNAL} death signal"),
     ("srun: ", "task", rf"{_TASKS}(?:Exited with exit code {_CODE}|{_SAID})"),
-    (" CANCELLED AT ", "preempted", _CANCELLED + "(?:PREEMPTION|NODE FAILURE)"),
+    (" CANCELLED AT ", "preempted", _CANCELLED + "PREEMPTION"),
     (" CANCELLED AT ", "requeued", _CANCELLED + "JOB REQUEUE"),
-    (" CANCELLED AT ", "cancelled", _CANCELLED + r"TIME LIMIT|\*\*\* JOB \S+ ON \S+ CANCELLED AT "),
+    (" CANCELLED AT ", "cancelled", _CANCELLED + r"(?:TIME LIMIT|NODE FAILURE)|\*\*\* JOB \S+ ON \S+ CANCELLED AT "),
     (" CANCELLED AT ", "step", r"\*\*\* STEP \S+ ON \S+ CANCELLED AT "),
     ("Detected ", "exit", r"Detected \d+ oom[-_](?P<signal>kill) event"),
-    ("exited on signal", "exit", rf"rank (?P<rank>\d{{1,9}}) with PID \d+ on node (?P<host>\S+) exited on signal {_SIGNAL}"),
-    ("on signal", "exit", rf"^(?:\S+ )*?(?:exited )?on signal {_SIGNAL} \("),
+    ("exited on signal", "exit", rf"{_MPI_PROCESS} exited on signal {_SIGNAL}"),
+    ("on signal", "exit", rf"(?:^|exited )on signal {_SIGNAL} \("),
     ("Exit code:", "exit", rf"^\s+Exit code:\s+{_CODE}$"),
     ("with return code", "exit", rf"exits with return code = {_CODE}"),
     ("exited with exit code", "exit", rf"pdsh@\S+ (?P<host>[\w.-]+): ssh exited with exit code {_CODE}"),
     ("ProcessRaisedException", "exit", r"ProcessRaisedException(?::|$)"),
-    ("terminated with ", "exit", rf"(?i:process) (?:with PID )?\d+ terminated with (?:signal {_SIGNAL}|(?:exit )?code {_CODE})"),
+    ("terminated with ", "exit", rf"\d terminated with (?:signal {_SIGNAL}|(?:exit )?code {_CODE})"),
     ("CalledProcessError", "exit", rf"CalledProcessError: .*(?:exit status {_CODE}|died with <Signals\.{_SIGNAL})"),
     ("Fatal Python error", "exit", rf"Fatal Python error: {_SAID}"),
     ("KeyboardInterrupt", "cancelled", r"^(?:\^C)?KeyboardInterrupt\b"),

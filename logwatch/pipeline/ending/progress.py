@@ -1,17 +1,22 @@
-"""How far training had come."""
+"""Which lines tell of training, and how far it had come."""
 
 import re
+from itertools import islice
 
 from logwatch.pipeline.ending.tail import Tail
 
 _NUMBER = r"""["']?\s*[:=#]?\s*["'\[(]?\s*(\d{1,15}(?:,\d{3})*(?:\.\d{1,9})?)"""
-_EPOCH = re.compile(r"epoch(?:_num)?" + _NUMBER)
-_STEP = re.compile(r"(?:step(?:s|_num)?|iter(?:ation)?|updates|\bit|\bbatch(?:_idx)?|samples_count)" + _NUMBER)
+_EPOCH = re.compile(r"(?<!max_)(?<!num_)epoch(?:_num)?" + _NUMBER)
+_STEP = re.compile(r"(?:step(?:_num)?|\bsteps|iter(?:ation)?|updates|\bit|\bbatch(?:_idx)?|samples_count)" + _NUMBER)
+_FRACTION = re.compile(r"(?:^|\[) *(\d{1,15}) ?/ ?\d+(?:\]| \[| ━)")
 _BAR = re.compile(r"\| *(\d{1,15})/\d+ \[|\b(\d{1,15})it \[\d")
 _METRIC = re.compile(r"""loss\w*["']?\s*[:= ]\s*["']?-?\d|:::mllog""")
 _FINISHED = re.compile(r"(?:training|run|job) (?:is |has )?(?:complete|finished|done|succeeded)|exits successfully")
-_WORDS = (b"step", b"iter", b"epoch", b'"it"', b"batch", b"updates", b"it/s", b"s/it", b"samples_count")
-_LOOK_BYTES = 4096
+_NOT_TRAINING = re.compile(r"Traceback|(?:Error|Exception)\b|NCCL|srun: |slurmstepd|wandb: |^\s*File \"|^\s*│")
+
+# Every line that the patterns above match holds one of these, or is of no weight without one.
+_COUNTER_WORDS = ("step", "iter", "epoch", '"it"', "batch", "updates", "samples_count", "%|", "it [", "loss")
+_PROGRESS_WORDS = (*_COUNTER_WORDS, ":::mllog", "complete", "finished", " done", "succe")
 _LOOK_LINES = 8
 
 
@@ -25,29 +30,39 @@ def bar_count(text: str) -> int | None:
     return int(bar[1] or bar[2]) if (bar := _BAR.search(text)) else None
 
 
+def progressed(tail: Tail, start: int, end: int, skip: frozenset[int]) -> bool:
+    """Whether training went on in a range of lines."""
+    counts = set()
+    for index in tail.find_words(_PROGRESS_WORDS, start, end):
+        if index in skip or not (text := _own_words(tail, index)):
+            continue
+        if (count := bar_count(text)) is not None:
+            # A bar is drawn once more as its process dies. One that moves is progress.
+            counts.add(count)
+            if len(counts) > 1:
+                return True
+        elif is_progress(text):
+            return True
+    return False
+
+
 def last_progress(tail: Tail) -> tuple[float, float]:
     """The highest epoch and step in the last few lines that tell one: ranks print out of order."""
-    marks: list[tuple[float, float]] = []
-    end, size = len(tail.block), _LOOK_BYTES
-    while end > 0 and not marks:
-        start = tail.block.rfind(b"\n", 0, max(0, end - size)) + 1
-        block = tail.block[start:end].lower()
-        if words := [word for word in _WORDS if word in block]:
-            for line in reversed(block.split(b"\n")):
-                if any(word in line for word in words) and (mark := _mark(line[:1000].decode(errors="replace"))):
-                    marks.append(mark)
-                    if len(marks) == _LOOK_LINES:
-                        break
-        end, size = start, size * 4
-    return max(marks, default=(-1.0, -1.0))
+    marks = (_mark(_own_words(tail, index).lower()) for index in tail.find_words(_COUNTER_WORDS, 0, len(tail)))
+    return max(islice(filter(None, marks), _LOOK_LINES), default=(-1.0, -1.0))
+
+
+def _own_words(tail: Tail, index: int) -> str:
+    """The line, unless it is an error, a launcher's, or code that a traceback or a warning quotes."""
+    text = tail[index].text
+    quoted = text.startswith("  ") and not bar_count(text) and any(".py" in line for _, line in tail.beside(index, -3))
+    return "" if quoted or _NOT_TRAINING.search(text) else text
 
 
 def _mark(text: str) -> tuple[float, float] | None:
-    if "slurmstepd" in text or "srun: " in text:
-        return None
-    epoch, step = (
-        float(found[1].replace(",", "")) if (found := pattern.search(text)) else -1.0 for pattern in (_EPOCH, _STEP)
-    )
-    if step < 0 and (count := bar_count(text)) is not None:
-        step = float(count)
-    return (epoch, step) if max(epoch, step) >= 0 else None
+    epoch, step = _EPOCH.search(text), _STEP.search(text) or _BAR.search(text) or _FRACTION.search(text)
+    return (_number(epoch), _number(step)) if epoch or step else None
+
+
+def _number(found: re.Match[str] | None) -> float:
+    return float(found[found.lastindex or 0].replace(",", "")) if found else -1.0

@@ -1,6 +1,10 @@
 """The last lines of a log, searched as one block and parsed only where a search lands."""
 
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
+from functools import cached_property
+from heapq import merge
+from itertools import accumulate, groupby
 
 from stringzilla import Str
 
@@ -49,22 +53,33 @@ class Tail:
             self._parsed[index] = Line(self.raw[index], self.nodes)
         return self._parsed[index]
 
+    @cached_property
+    def _starts(self) -> list[int]:
+        """The bytes before each line, less one newline per line, and the same for the end."""
+        return list(accumulate(map(len, self.raw), initial=0))
+
+    @cached_property
+    def _lower(self) -> Str:
+        return Str(self.block.lower())
+
     def find(self, literals: Iterable[str]) -> list[int]:
         """The indexes of the lines that hold any of these, in order."""
-        block, starts = Str(self.block), set()
-        for literal in literals:
-            end = len(block)
-            for _ in range(MAX_HITS):
-                if end <= 0 or (at := block.rfind(literal, 0, end)) < 0:
-                    break
-                end = self.block.rfind(b"\n", 0, at) + 1
-                starts.add(end)
-        indexes, index, counted = [], 0, 0
-        for start in sorted(starts):
-            index += block.count("\n", counted, start) if start > counted else 0
-            indexes.append(index)
-            counted = start
-        return indexes
+        block = Str(self.block)
+        return sorted({index for literal in literals for index in self._hits(block, literal, 0, len(self))})
+
+    def find_words(self, words: Iterable[str], start: int, end: int) -> Iterator[int]:
+        """The same for a range of lines and lower-case words in any case: lazily, and last first."""
+        hits = merge(*(self._hits(self._lower, word, start, end) for word in words), reverse=True)
+        return (index for index, _ in groupby(hits))
+
+    def _hits(self, block: Str, literal: str, start: int, end: int) -> Iterator[int]:
+        low, high = self.offset(start) if start else 0, len(block) if end >= len(self) else self.offset(end)
+        for _ in range(MAX_HITS):
+            if high <= low or (at := block.rfind(literal, low, high)) < 0:
+                return
+            index = bisect_right(range(len(self)), at, key=self.offset) - 1
+            yield index
+            high = self.offset(index)
 
     def beside(self, index: int, reach: int) -> Iterator[tuple[int, str]]:
         """The lines by the same writer among the next `reach`; with a negative reach, among the previous ones."""
@@ -74,7 +89,7 @@ class Tail:
                 yield other, line.text
 
     def offset(self, index: int) -> int:
-        return sum(map(len, self.raw[:index])) + index
+        return self._starts[index] + index
 
     def bytes_after(self, index: int) -> int:
         return len(self.block) - self.offset(index + 1)
