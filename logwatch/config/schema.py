@@ -1,6 +1,8 @@
 """Every key of the config file. Durations are seconds once loaded, and paths are absolute."""
 
+import zlib
 from typing import Annotated, Literal
+from urllib.parse import urlsplit
 
 from msgspec import Struct
 
@@ -28,6 +30,11 @@ class WebhookConfig(Section, frozen=True, kw_only=True):
     url: WebhookUrl
     secret_file: Path | None = None
     format: Literal["json", "slack"] = "json"
+
+    @property
+    def target(self) -> str:
+        """Its name in the outbox and in messages. The rest of the URL may be a secret."""
+        return f"webhook {urlsplit(self.url).hostname} {zlib.crc32(self.url.encode()):08x}"
 
 
 class Config(Section, frozen=True, kw_only=True):
