@@ -21,7 +21,8 @@ log_policies:
       |omegaconf\\.errors\\.\\w+: |hydra\\.errors\\.(ConfigComposition|OverrideParse)Exception|Missing mandatory value:\
       |Cannot find primary config|Error parsing override|Error locating target|LexerNoViableAltException\
       |In '[^']*': Could not (find|load) '|You must specify '\\S+', e\\.g|mismatched input '.*' expecting|no viable alternative at input\
-      |Available options in '|^Config search path:"
+      |Available options in '|^Config search path:\
+      |missing EQUAL at '|extraneous input '.*' expecting|Config group override must be|/override_grammar/basic for details"
     action: cancel_retries
     when: fatal
     hint: Fix the override or the config file. A new key needs a + before it.

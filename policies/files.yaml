@@ -8,7 +8,7 @@ log_policies:
       |Error: num_samples should be a positive integer|OSError: Incorrect path_or_model_id\
       |IOError: \\[Errno 2\\] No such file or directory: |Error: Unable to (synchronously )?open file \\(.*errno = 2,\
       |An error occurred \\(NoSuch(Key|Bucket)\\)|\\.idx and \\.bin files cannot be found"
-    unless: "Warning:|WARN|/dev/shm/|'/(psm_|torch_|mp-)|/pymp-|/torchelastic_|\\.triton/|triton[_/]cache|torchinductor|/\\.nfs|'/proc/\
+    unless: "Warning:|WARN|/dev/shm/|'/(psm_|torch_|mp-)|/pymp-|/torchelastic_|\\.triton/|triton[_/]cache|torchinductor|/\\.nfs|'/proc/|/slurm_script\
       |tmp-checkpoint-|\\.(lock|incomplete)'|[Cc]ouldn't reach|[Cc]onnection|\\w://|\\bexcept "
     action: cancel_retries
     when: fatal
@@ -21,6 +21,7 @@ log_policies:
         - 'FileNotFoundError: [Errno 2] No such file or directory'
         - "FileNotFoundError: [Errno 2] No such file or directory: '/home/user/.triton/cache/3f/kernel.cubin'"
         - 'FileNotFoundError: hf://datasets/org/corpus/train/shard_1215.jsonl.zst'
+        - 'slurmstepd: error: execve(): /var/spool/slurmd/job29/slurm_script: No such file or directory'
 
   - name: Permission denied
     pattern: 'PermissionError: \[Errno 13\]'

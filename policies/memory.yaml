@@ -31,7 +31,8 @@ log_policies:
   - name: XLA OOM
     pattern: "(RESOURCE_EXHAUSTED|Resource exhausted): .*([Oo]ut of memory|Error allocating device buffer|Failed to allocate\
       |Attempting to (allocate|reserve)|would exceed memory)|Ran out of memory in memory space\
-      |BufferAssignment (OOM Debugging|stats:)|Total hbm usage >= "
+      |BufferAssignment (OOM Debugging|stats:)|Total hbm usage >= \
+      |^Peak buffers:|Aborting compilation early because it's unlikely to have enough memory"
     unless: 'CUDA_ERROR_OUT_OF_MEMORY|ResourceExhaustedError'
     action: cancel_retries
     when: fatal
