@@ -13,7 +13,7 @@ _CAPTURES = ("experiment", "trial", "attempt", "node", "rank")
 _NUMBERS = ("attempt", "rank")
 _CAPTURE = re.compile(r"\{(\w+)\}")
 _TOKEN = re.compile(r"\[(?P<quoted>[*?\[{])\]|(?P<wild>\*+|\?|\[!?+\]?+[^\]]*\])|\{(?P<name>\w+)\}|.", re.DOTALL)
-_SKIPPED_FOLDERS = {".git"}
+_SKIPPED_NAMES = {".git"}
 
 
 class Captures(Struct, frozen=True, omit_defaults=True):
@@ -110,10 +110,16 @@ class PathPattern:
             if enter:
                 enter(folder)
             below = []
+            base = folder.rstrip("/") + "/"
+            # Once the pattern is used up, every file below matches with the same captures.
+            settled = self._captures(states) if len(states) == 1 else None
             for name, is_file, is_link in self._list(folder, states, failed):
+                path = base + name
+                if is_file and settled is not None and name not in _SKIPPED_NAMES:
+                    yield path, settled
+                    continue
                 if not (inner := self._step(states, name)):
                     continue
-                path = f"{folder.rstrip('/')}/{name}"
                 if is_file:
                     if (captures := self._captures(inner)) is not None:
                         yield path, captures
@@ -150,7 +156,7 @@ class PathPattern:
         after: _States = {}
         for index, values in states.items():
             segment = self._segments[index]
-            if segment is _BELOW and name in _SKIPPED_FOLDERS:
+            if segment is _BELOW and name in _SKIPPED_NAMES:
                 continue
             if found := segment.regex.fullmatch(name):
                 new = found.groupdict()

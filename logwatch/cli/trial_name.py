@@ -1,0 +1,15 @@
+"""How a trial is named on the command line."""
+
+import os
+from typing import Any
+
+import click
+
+
+def _trial_name(text: str) -> str:
+    """A log's trial is its absolute path, which `./train.log` and `../runs/a.log` are no suffix of."""
+    name = os.path.abspath(text) if text.startswith(("./", "../")) else text
+    return os.fsencode(name).decode(errors="replace")
+
+
+TRIAL: Any = click.types.FuncParamType(_trial_name)

@@ -1,0 +1,134 @@
+"""The daemon: an engine that follows its sources, with the server, the dispatcher and the upkeep around it."""
+
+import asyncio
+import logging
+import os
+import resource
+import signal
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from typing import Any
+
+from sdnotify import SystemdNotifier
+
+from logwatch.config.schema import Config
+from logwatch.dispatcher.dispatcher import Dispatcher, Target
+from logwatch.dispatcher.webhook import Webhook
+from logwatch.engine import upkeep
+from logwatch.engine.catalog import read_operator_layers
+from logwatch.engine.engine import Engine, open_engine
+from logwatch.engine.kernel import KernelLog
+from logwatch.engine.recorder import Commit
+from logwatch.errors import LogwatchError
+from logwatch.ledger.local import make_state_folder, try_lock
+from logwatch.model.decision import Decision
+from logwatch.server.access import TOKEN, operator_token
+from logwatch.server.api import TrialApi
+from logwatch.server.app import make_app, serving
+from logwatch.server.metrics import ReaderMetrics, new_registry
+from logwatch.tailer.cursor import Layering
+
+log = logging.getLogger(__name__)
+
+STALLED_SECONDS = 30
+"""Reading that has stood still for this long is unhealthy."""
+DRAIN_SECONDS = 5
+
+
+class Daemon:
+    def __init__(self, engine: Engine, announce: Callable[[Decision], None]) -> None:
+        self.engine, self._announce = engine, announce
+        self.stop, self._hangup = asyncio.Event(), asyncio.Event()
+        self._ready = False
+        self._systemd = SystemdNotifier()
+        targets: list[Target] = [Webhook(webhook) for webhook in engine.config.webhooks]
+        self.dispatcher = Dispatcher(engine.outbox, targets)
+        self.registry = new_registry()
+        self.registry.register(ReaderMetrics(engine, self.dispatcher))
+        self.app = make_app(self.registry, self._unhealthy, lambda: None if self._ready else "still looking for logs")
+        self.app[TOKEN] = operator_token(engine.config)
+        self.app.add_routes(TrialApi(engine).routes())
+        self.jobs: list[Callable[[], Coroutine[Any, Any, None]]] = [
+            self._get_ready,
+            self._feed_watchdog,
+            self.dispatcher.run,
+            lambda: upkeep.save_cursors(engine),
+            lambda: upkeep.fire_stalls(engine),
+            lambda: upkeep.reload_policies(engine, self._hangup),
+            lambda: upkeep.reload_user_policies(engine),
+            lambda: upkeep.age_out(engine),
+        ]
+        """What runs until the daemon stops. If one fails, the daemon does."""
+        if engine.config.kernel:
+            self.jobs.append(KernelLog(engine).run)
+        engine.recorder.listeners.append(self._committed)
+
+    async def run(self) -> None:
+        loop, config = asyncio.get_running_loop(), self.engine.config
+        loop.add_signal_handler(signal.SIGHUP, self._hangup.set)
+        for signum in (signal.SIGTERM, signal.SIGINT):
+            loop.add_signal_handler(signum, self.stop.set)
+        async with serving(self.app, config.listen, config.state), asyncio.TaskGroup() as group:
+            self.engine.remember_setup()
+            tasks = [group.create_task(job()) for job in self.jobs]
+            await self.stop.wait()
+            self._systemd.notify("STOPPING=1")
+            await self._drain()
+            for task in tasks:
+                task.cancel()
+
+    async def _drain(self) -> None:
+        """Whatever is left after the time allowed is read at the next start."""
+        tailer = self.engine.tailer
+        with suppress(TimeoutError):
+            async with asyncio.timeout(DRAIN_SECONDS):
+                await tailer.find()
+                await tailer.read_to_end(file for file in tailer.files.values() if file.is_unsettled)
+
+    def _committed(self, commit: Commit) -> None:
+        for decision in commit.decisions:
+            self._announce(decision)
+        if commit.decisions:
+            self.dispatcher.wake()
+
+    def _unhealthy(self) -> str | None:
+        if self.engine.recorder.paused_since is not None:
+            return "reading is paused: the ledger cannot be written"
+        if (stalled := self.engine.stalled_for) > STALLED_SECONDS:
+            return f"reading has stalled for {stalled:.0f} s"
+        return None
+
+    async def _get_ready(self) -> None:
+        engine = self.engine
+        policies = await asyncio.to_thread(engine.catalog.policies, Layering())
+        if not policies:
+            log.warning("there are no policies, so nothing will match")
+        await engine.tailer.find()
+        for source in engine.sources:
+            if not source.files:
+                log.warning("no file matches %s yet", source.pattern.text)
+        status = f"following {len(engine.tailer.files)} files with {len(policies)} policies"
+        log.info(status)
+        self._ready = True
+        self._systemd.notify(f"READY=1\nSTATUS={status}")
+
+    async def _feed_watchdog(self) -> None:
+        while period := int(os.environ.get("WATCHDOG_USEC", 0)) / 1e6:
+            # A restart cures no full disk, and would forget what is waiting to be written.
+            if self.engine.tailer.stalled_for < period:
+                self._systemd.notify("WATCHDOG=1")
+            await asyncio.sleep(period / 4)
+
+
+async def run_daemon(config: Config, announce: Callable[[Decision], None]) -> None:
+    layers = read_operator_layers(config)
+    hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))
+    make_state_folder(config.state)
+    if try_lock(config.state, "daemon") is None:
+        raise LogwatchError(f"another daemon is already running on the state folder {config.state}")
+    # A command that found no daemon may be reading in its place.
+    while try_lock(config.state, "reader") is None:
+        await asyncio.sleep(0.05)
+    async with open_engine(config, layers, live=True) as engine:
+        await Daemon(engine, announce).run()

@@ -1,0 +1,33 @@
+"""Answers from the files that `exec` keeps. It reads its command's output itself, so nothing is waited for."""
+
+import os
+import time
+from collections.abc import Iterator
+
+from logwatch.ledger.explanation import Explanation
+from logwatch.ledger.files import FileStore
+from logwatch.ledger.history import History, resolve
+from logwatch.model.verdict import Verdict
+
+
+class FilesDesk:
+    def __init__(self, state: str) -> None:
+        self._store = FileStore(state)
+
+    def status(self) -> Iterator[Verdict]:
+        verdicts = (History.of(trial, self._store).verdict() for trial in self._store.trials())
+        return (verdict for verdict in verdicts if verdict.findings)
+
+    def explain(self, name: str) -> Explanation:
+        return Explanation.of(self._history(name))
+
+    def verdict(self, name: str, exit_code: int | None) -> Verdict:
+        return self._history(name).verdict()
+
+    def release(self, name: str) -> Verdict:
+        history = self._history(name)
+        self._store.put_release(history.trial, history.release(f"uid {os.getuid()}", time.time()))
+        return History.of(history.trial, self._store).verdict()
+
+    def _history(self, name: str) -> History:
+        return History.of(resolve(name, self._store.trials()), self._store)

@@ -1,0 +1,65 @@
+"""All that a store knows of one trial, and how a person names one."""
+
+from collections.abc import Iterable, Sequence
+from typing import Protocol
+
+from msgspec import Struct
+
+from logwatch.decisions.decide import decide
+from logwatch.errors import LogwatchError
+from logwatch.model.report import Release, Report
+from logwatch.model.trial import Attempt, Trial
+from logwatch.model.verdict import Verdict
+
+
+class UnknownTrial(LogwatchError):
+    pass
+
+
+class Records(Protocol):
+    def attempts(self, trial: Trial) -> Sequence[Attempt]: ...
+
+    def reports(self, trial: Trial) -> Sequence[Report]: ...
+
+    def releases(self, trial: Trial) -> Sequence[Release]: ...
+
+
+class History(Struct, frozen=True):
+    trial: Trial
+    attempts: Sequence[Attempt]
+    reports: Sequence[Report]
+    releases: Sequence[Release]
+
+    @classmethod
+    def of(cls, trial: Trial, records: Records) -> "History":
+        attempts = sorted(records.attempts(trial), key=lambda attempt: attempt.number) or [Attempt(trial)]
+        return cls(trial, attempts, records.reports(trial), records.releases(trial))
+
+    def verdict(self) -> Verdict:
+        return decide(self.reports, self.attempts, self.releases, self.attempts[-1].limits)
+
+    def release(self, by: str, now: float) -> Release:
+        latest = self.attempts[-1]
+        ended = tuple(a.number for a in self.attempts if a is not latest or a.outcome != "running")
+        return Release(at=now, by=by, reports=tuple(self.reports), ended_attempts=ended)
+
+
+def is_named(trial: Trial, name: str) -> bool:
+    return trial.id.endswith(name) or ("@" in name and f"{trial.id}@{trial.owner}".endswith(name))
+
+
+def resolve(name: str, trials: Iterable[Trial]) -> Trial:
+    """The trial whose id is `name` or ends with it. `ID@OWNER` tells owners apart. Of a reused id, the last wins."""
+    found = list({(t.id, t.owner): t for t in trials if name and is_named(t, name)}.values())
+    bare = name.rpartition("@")[0] or name
+    exact = [t for t in found if t.id in (name, bare)]
+    whole_segments = [t for t in found if t.id.endswith((f"/{name}", f"/{bare}"))]
+    found = exact or whole_segments or found
+    if not found:
+        raise UnknownTrial(f"unknown trial: {name}")
+    if len(found) > 1:
+        shared_id = len({t.id for t in found}) < len(found)
+        names = sorted(f"{t.id}@{t.owner}" if shared_id else t.id for t in found)
+        more = f" and {len(names) - 10} more" if len(names) > 10 else ""
+        raise LogwatchError(f"{name} is ambiguous: it may be {', '.join(names[:10])}{more}")
+    return found[0]

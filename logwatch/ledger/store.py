@@ -1,0 +1,149 @@
+"""Attempts, reports, releases and decisions in a SQL database. Each is a JSON body beside the columns that find it."""
+
+from collections.abc import Iterable
+from typing import TypeVar
+
+from msgspec import json
+
+from logwatch.ledger.database import Database, migrate
+from logwatch.model.decision import Decision
+from logwatch.model.report import Release, Report
+from logwatch.model.trial import Attempt, Trial
+
+T = TypeVar("T")
+
+MIGRATIONS = (
+    (
+        """CREATE TABLE trials (trial TEXT PRIMARY KEY, reversed_id TEXT NOT NULL, owner TEXT NOT NULL,
+           has_findings BIGINT NOT NULL DEFAULT 0, updated DOUBLE PRECISION NOT NULL, body TEXT NOT NULL)""",
+        "CREATE INDEX trials_by_suffix ON trials (reversed_id)",
+        "CREATE INDEX trials_with_findings ON trials (trial) WHERE has_findings = 1",
+        """CREATE TABLE attempts (trial TEXT, number BIGINT, running_under TEXT, experiment TEXT, body TEXT NOT NULL,
+           PRIMARY KEY (trial, number))""",
+        "CREATE INDEX attempts_running ON attempts (running_under) WHERE running_under IS NOT NULL",
+        """CREATE TABLE reports (trial TEXT, attempt BIGINT, reader TEXT, sequence BIGINT NOT NULL, body TEXT NOT NULL,
+           PRIMARY KEY (trial, attempt, reader))""",
+        "CREATE TABLE releases (trial TEXT, number BIGINT, body TEXT NOT NULL, PRIMARY KEY (trial, number))",
+        """CREATE TABLE decisions (trial TEXT, id TEXT, at DOUBLE PRECISION NOT NULL, body TEXT NOT NULL,
+           PRIMARY KEY (trial, id))""",
+        "CREATE INDEX decisions_by_time ON decisions (at)",
+        """CREATE TABLE outbox (id TEXT, target TEXT, trial TEXT NOT NULL, state TEXT NOT NULL, tries BIGINT NOT NULL,
+           due DOUBLE PRECISION NOT NULL, error TEXT, body TEXT NOT NULL, PRIMARY KEY (id, target))""",
+        "CREATE INDEX outbox_pending ON outbox (target, due) WHERE state = 'pending'",
+        "CREATE INDEX outbox_by_trial ON outbox (trial)",
+    ),
+)
+
+
+def encoded(value: object) -> str:
+    return json.encode(value).decode()
+
+
+class Store:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        migrate(database, "store", MIGRATIONS)
+
+    def select(self, kind: type[T], statement: str, *values: object) -> list[T]:
+        return [json.decode(row[0], type=kind) for row in self.database.execute(statement, *values)]
+
+    def touch(self, trials: Iterable[Trial], now: float) -> None:
+        """Adds the trials, and puts off their ageing out."""
+        self.database.execute_many(
+            """INSERT INTO trials (trial, reversed_id, owner, updated, body) VALUES (?, ?, ?, ?, ?)
+               ON CONFLICT (trial) DO UPDATE SET updated = excluded.updated""",
+            [(trial.key, trial.id[::-1], trial.owner, now, encoded(trial)) for trial in trials],
+        )
+
+    def named(self, name: str) -> list[Trial]:
+        """The trials that `name` may stand for, the most recently updated last."""
+        statement = "SELECT body FROM trials WHERE reversed_id >= ? AND reversed_id < ? ORDER BY updated"
+        starts = {suffix[::-1] for suffix in (name, name.rpartition("@")[0]) if suffix}
+        return [trial for start in starts for trial in self.select(Trial, statement, start, start + "\U0010ffff")]
+
+    def trials_with_findings(self, after: str = "", limit: int = 1000, owner: str | None = None) -> list[Trial]:
+        """One page, in the order of `Trial.key`."""
+        return self.select(
+            Trial,
+            """SELECT body FROM trials WHERE has_findings = 1 AND trial > ? AND owner = COALESCE(?, owner)
+               ORDER BY trial LIMIT ?""",
+            after,
+            owner,
+            limit,
+        )
+
+    def put_attempts(self, attempts: Iterable[Attempt]) -> None:
+        self.database.execute_many(
+            """INSERT INTO attempts VALUES (?, ?, ?, ?, ?) ON CONFLICT (trial, number) DO UPDATE
+               SET running_under = excluded.running_under, experiment = excluded.experiment, body = excluded.body""",
+            [
+                (a.trial.key, a.number, a.scheduler if a.outcome == "running" else None, a.experiment, encoded(a))
+                for a in attempts
+            ],
+        )
+
+    def attempts(self, trial: Trial) -> list[Attempt]:
+        return self.select(Attempt, "SELECT body FROM attempts WHERE trial = ? ORDER BY number", trial.key)
+
+    def running_attempts(self) -> list[Attempt]:
+        """Those that a scheduler says are running."""
+        return self.select(Attempt, "SELECT body FROM attempts WHERE running_under IS NOT NULL")
+
+    def put_report(self, report: Report) -> None:
+        """The newest wins, so sending one twice or late is harmless."""
+        self.database.execute(
+            """INSERT INTO reports VALUES (?, ?, ?, ?, ?) ON CONFLICT (trial, attempt, reader) DO UPDATE
+               SET sequence = excluded.sequence, body = excluded.body WHERE excluded.sequence > reports.sequence""",
+            report.trial.key,
+            report.attempt,
+            report.reader,
+            report.sequence,
+            encoded(report),
+        )
+        if report.findings:
+            self.database.execute(
+                "UPDATE trials SET has_findings = 1 WHERE trial = ? AND has_findings = 0", report.trial.key
+            )
+
+    def reports(self, trial: Trial) -> list[Report]:
+        return self.select(Report, "SELECT body FROM reports WHERE trial = ? ORDER BY attempt, reader", trial.key)
+
+    def put_release(self, trial: Trial, release: Release) -> None:
+        self.database.execute(
+            "INSERT INTO releases SELECT ?, COUNT(*), ? FROM releases WHERE trial = ?",
+            trial.key,
+            encoded(release),
+            trial.key,
+        )
+
+    def releases(self, trial: Trial) -> list[Release]:
+        return self.select(Release, "SELECT body FROM releases WHERE trial = ? ORDER BY number", trial.key)
+
+    def put_decision(self, trial: Trial, id: str, decision: Decision) -> bool:
+        """Returns whether it is new."""
+        return bool(
+            self.database.execute(
+                "INSERT INTO decisions VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING id",
+                trial.key,
+                id,
+                decision.at,
+                encoded(decision),
+            )
+        )
+
+    def decisions(self, trial: Trial) -> list[Decision]:
+        return self.select(Decision, "SELECT body FROM decisions WHERE trial = ? ORDER BY at", trial.key)
+
+    def age_out(self, before: float, limit: int = 1000) -> int:
+        """Removes trials that have not changed since `before` and have nothing left to deliver. Returns how many."""
+        with self.database.transaction():
+            old = self.database.execute(
+                """SELECT trial FROM trials WHERE updated < ?
+                   AND trial NOT IN (SELECT trial FROM outbox WHERE state = 'pending')
+                   AND trial NOT IN (SELECT trial FROM attempts WHERE running_under IS NOT NULL) LIMIT ?""",
+                before,
+                limit,
+            )
+            for table in ("attempts", "reports", "releases", "decisions", "outbox", "trials"):
+                self.database.execute_many(f"DELETE FROM {table} WHERE trial = ?", old)
+        return len(old)
