@@ -16,14 +16,17 @@ from logwatch.text import OWN_PREFIX
 from logwatch.wrapper.activity import Activity
 
 CHUNK_BYTES = 1 << 16
-BACKLOG_BYTES = 64 << 20
+BACKLOG_BYTES = 256 << 20
 """How far the watcher may fall behind. Past that it loses the oldest output, since the ending matters most."""
 LINGER = 2.0
 """Seconds for which output is still passed on once the command has ended, if something holds its pipe open."""
+CATCH_UP = 5.0
+"""Seconds for which the watcher may then work through its backlog, before it has to skip to the ending."""
 GAP = 0
 """A message to the watcher is one byte, the stream's descriptor number or this, and then a chunk."""
 
 _MESSAGE_COST = 64
+_ENDING_BYTES = 2 << 20
 
 
 @dataclass
@@ -83,9 +86,15 @@ class Backlog:
     def add(self, stream: int, data: bytes) -> None:
         self._messages.append(bytes([stream]) + data)
         self._size += len(self._messages[-1]) + _MESSAGE_COST
-        while self._size > self._limit:
-            self._pop()
-            self._gap = True
+        self._trim(self._limit)
+
+    def finish(self) -> None:
+        deadline = time.monotonic() + CATCH_UP
+        while self and (left := deadline - time.monotonic()) > 0:
+            select.select([], [self._watcher], [], left)
+            self.send()
+        self._trim(_ENDING_BYTES)
+        self.send(wait=True)
 
     def send(self, wait: bool = False) -> None:
         flags = 0 if wait else socket.MSG_DONTWAIT
@@ -101,6 +110,11 @@ class Backlog:
         except OSError:
             self._messages.clear()
             self._size = 0
+
+    def _trim(self, size: int) -> None:
+        while self._size > size:
+            self._pop()
+            self._gap = True
 
     def _pop(self) -> None:
         self._size -= len(self._messages.popleft()) + _MESSAGE_COST
@@ -129,7 +143,7 @@ class Relay:
         for channel in list(self._channels.values()):
             self._drain(channel)
         self._control.close()
-        self._backlog.send(wait=True)
+        self._backlog.finish()
 
     def _follow(self) -> None:
         deadline = None

@@ -94,3 +94,15 @@ def test_a_full_backlog_drops_its_oldest_output_and_marks_the_gap():
             backlog.add(1, bytes([letter]) * 1000)
         backlog.send()
         assert [theirs.recv(2000)[:2] for _ in range(3)] == [bytes([GAP]), b"\x01b", b"\x01c"]
+
+
+def test_a_slow_matcher_skips_to_the_ending(run):
+    slow = """
+        import time, logwatch.wrapper.relay as relay, logwatch.wrapper.watcher as watcher
+        relay.CATCH_UP, take = 0, watcher.Watcher._take
+        watcher.Watcher._take = lambda *args: time.sleep(0.1) or take(*args)
+    """
+    script = f"print('step\\n' * 10_000_000); sys.exit({OOM!r})"
+    result = run(script, sabotage=slow, stdout=subprocess.DEVNULL)
+    assert b"skipped some output" in result.stderr
+    assert b": stop" in result.stderr
