@@ -1,0 +1,1 @@
+"""logwatch beside its peers. Run `python -m benchmarks --help`."""
