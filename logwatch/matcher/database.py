@@ -15,6 +15,10 @@ CompileError = hyperscan.error
 # A needle that is hit more often than this would cost more in callbacks than its block does to match line by line.
 _BYTES_PER_HIT = 32
 _FREE_HITS = 256
+# No block holds this. It is there for two effects on Hyperscan's compiler, neither of which changes a result.
+# Being short, it shortens the stride of the literal search, which among hundreds of literals raises fewer false alarms.
+# Asking for its start, and being no plain literal, it rules out an engine for tiny inputs that is slow to build.
+_TUNING = (r"\x01\x00\x01\x00*", hyperscan.HS_FLAG_SOM_LEFTMOST)
 
 
 class Flooded(Exception):
@@ -42,10 +46,11 @@ class Database:
         entries = [(literal(Needle(text)), hyperscan.HS_FLAG_CASELESS if fold else 0) for text, fold in needles]
         entries += [(expression, 0) for expression in expressions]
         entries += [(literal(Needle(marker)), hyperscan.HS_FLAG_SINGLEMATCH) for marker in markers]
+        entries.append(_TUNING)
         self._database = hyperscan.Database()
         self._database.compile(
             [expression.encode() for expression, _ in entries],
-            ids=[min(number, self.marker) for number in range(len(entries))],
+            ids=[*range(self.marker), *[self.marker] * len(markers), self.marker + 1],
             flags=[flags for _, flags in entries],
         )
         self._thread = _PerThread(self._database)

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from logwatch.matcher.budget import Budget
 from logwatch.matcher.match import Match
-from logwatch.matcher.rule import Rule
+from logwatch.matcher.rule import Confirmation, Rule
 from logwatch.matcher.sieve import sieve_for
 from logwatch.patterns import Pattern
 from logwatch.policy.policy import Policy
@@ -50,10 +50,11 @@ class Matcher:
         found = Found([], marked)
         for rule in rules:
             ends = candidates[rule.pattern]
-            matches, timeouts = rule.confirm(block, ends, nodes, Budget(len(text), backtracking))
-            found.matches += matches
-            found.timeouts += timeouts
-            if misses := len(ends) - sum(match.count for match in matches):
+            confirmation = Confirmation(rule, nodes, Budget(len(text), backtracking))
+            confirmation.run(block, ends)
+            found.matches += confirmation.matches.values()
+            found.timeouts += confirmation.timeouts
+            if misses := len(ends) - sum(match.count for match in confirmation.matches.values()):
                 self._sieve.missed(rule.pattern, misses)
         found.matches.sort(key=lambda match: match.line)
         _number_lines(found.matches, text, first_line)

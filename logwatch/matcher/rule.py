@@ -10,6 +10,7 @@ from logwatch.text import OWN_PREFIX
 
 _CONFIG_ECHO = b'"log_policies":'
 _OWN_PREFIX = OWN_PREFIX.encode()
+_STORM_HITS = 32
 
 
 class Rule:
@@ -17,59 +18,78 @@ class Rule:
         self.policy = policy
         self.order = order
         self.pattern = compile_pattern(policy.pattern)
-        self._unless = compile_pattern(policy.unless) if policy.unless else None
-        self.backtracks = self.pattern.backtracks or (self._unless is not None and self._unless.backtracks)
+        self.unless = compile_pattern(policy.unless) if policy.unless else None
+        self.backtracks = self.pattern.backtracks or (self.unless is not None and self.unless.backtracks)
 
-    def confirm(self, block: bytes, ends: list[int], nodes: frozenset[str], budget: Budget) -> tuple[list[Match], int]:
-        """The matches, and how many lines ran out of time. Only `\\n` ends a line of `block`.
 
-        Each match has the offsets of its first and last line in place of their numbers. This loop is what a storm
-        costs, so it makes as few calls as it can.
-        """
-        pattern = self.pattern
-        find = budget.finder(pattern)
-        excused = self._unless and budget.finder(self._unless)
-        matches: dict[tuple[str | None, int | None, int | None], Match] = {}
-        timeouts = 0
-        stop = -1
+class Confirmation:
+    """One rule at work on one block. What it does for each line is what a storm costs, so it makes few calls."""
+
+    def __init__(self, rule: Rule, nodes: frozenset[str], budget: Budget) -> None:
+        self.matches: dict[tuple[str | None, int | None, int | None], Match] = {}
+        """Each has the offsets of its first and last line in place of their numbers."""
+        self.timeouts = 0
+        self._policy = rule.policy
+        self._pattern = rule.pattern
+        self._nodes = nodes
+        self._find = budget.finder(rule.pattern)
+        self._excused = rule.unless and budget.finder(rule.unless)
+        self._proof: bytes | None = None
+
+    def run(self, block: bytes, ends: list[int]) -> None:
+        """Only `\\n` ends a line of `block`. `ends` are the offsets that the sieve gave."""
+        if len(ends) >= _STORM_HITS and not self._pattern.node_groups:
+            self._proof = next((proof for proof in self._pattern.proofs if block.endswith(proof, 0, ends[0])), None)
+        judged: dict[bytes, Match | None] = {}
+        stop = 0
         for end in ends:
-            if end - 1 <= stop:
+            if end <= stop:
                 continue
             start = block.rfind(b"\n", 0, end - 1) + 1
-            stop = block.find(b"\n", end - 1)
-            raw = block[start:stop]
-            prefix, text = split_prefix(raw, nodes)
-            node = prefix.node
-            guessed = node is not None and node not in nodes
-            try:
-                spans = find(text)
-                if not spans and not guessed:
+            stop = block.find(b"\n", end - 1) + 1
+            line = block[start : stop - 1]
+            if line in judged:
+                match = judged[line]
+            else:
+                try:
+                    match = judged[line] = self._judge(line, start)
+                except TimeoutError:
+                    self.timeouts += 1
                     continue
-                # A word that only looks like a host may be the program's own, as in `mlx5_0: link down`.
-                whole = raw[raw.rfind(node.encode(), 0, len(raw) - len(text)) :] if node and guessed else None
-                if not spans and whole and (spans := find(whole)):
-                    text, whole, node = whole, text, None
-                if not spans or (excused and (excused(text) or (whole and excused(whole)))):
-                    continue
-            except TimeoutError:
-                timeouts += 1
-                continue
-            if _CONFIG_ECHO in text or text.startswith(_OWN_PREFIX):
-                continue
-            named = pattern.node(text, spans) if pattern.node_groups else None
-            key = named or node or named_host(text), prefix.rank, prefix.task
-            if match := matches.get(key):
+            if match is not None:
                 match.count += 1
                 match.last_line = start
-            else:
-                matches[key] = Match(
-                    policy=self.policy,
-                    text=evidence(text, pattern, spans[0]),
-                    line=start,
-                    last_line=start,
-                    node=key[0],
-                    rank=prefix.rank,
-                    task=prefix.task,
-                    node_from_group=named is not None,
-                )
-        return list(matches.values()), timeouts
+
+    def _judge(self, line: bytes, start: int) -> Match | None:
+        """The match that the line counts towards."""
+        prefix, text = split_prefix(line, self._nodes)
+        node = prefix.node
+        spans = None
+        matched = (self._proof and text.find(self._proof) >= 0) or (spans := self._find(text))
+        if node is not None and node not in self._nodes:
+            # A word that only looks like a host may be the program's own, so the line is read both ways.
+            other = line[line.find(node.encode()) :]
+            if not matched and (matched := (spans := self._find(other))):
+                text, other, node = other, text, None
+            if matched and self._excused and self._excused(other):
+                return None
+        if not matched or (self._excused and self._excused(text)):
+            return None
+        if text.find(_CONFIG_ECHO) >= 0 or text.startswith(_OWN_PREFIX):
+            return None
+        named = self._pattern.node(text, spans) if spans and self._pattern.node_groups else None
+        key = named or node or named_host(text), prefix.rank, prefix.task
+        match = self.matches.get(key)
+        if match is None:
+            match = self.matches[key] = Match(
+                policy=self._policy,
+                text=evidence(text, self._pattern, spans[0] if spans else (0, len(text))),
+                line=start,
+                last_line=start,
+                count=0,
+                node=key[0],
+                rank=prefix.rank,
+                task=prefix.task,
+                node_from_group=named is not None,
+            )
+        return match

@@ -15,8 +15,8 @@ from logwatch.patterns.needles import Needle
 from logwatch.patterns.widen import EVERY_LINE
 
 # What it costs to compile an expression and a needle, counted in lines confirmed in vain.
-_EXPRESSION_COST = 4000
-_NEEDLE_COST = 10
+_EXPRESSION_COST = 2000
+_NEEDLE_COST = 6
 
 
 class Sieve:
@@ -30,12 +30,13 @@ class Sieve:
     def scan(self, text: bytes) -> tuple[dict[Pattern, list[int]], bool]:
         """For each pattern that could match, offsets in order, each just past a byte of a line to confirm or just past
         its line end; and whether a marker is there. `text` ends with a line end."""
-        database, owners = self._compiled
-        try:
-            hits = database.scan(text)
-        except Flooded as flood:
-            self.widen(pattern for needle in flood.needles for pattern in owners[needle])
-            return self.scan(text)
+        while True:
+            database, owners = self._compiled
+            try:
+                hits = database.scan(text)
+                break
+            except Flooded as flood:
+                self.widen([pattern for needle in flood.needles for pattern in owners[needle]])
         if not hits:
             return {}, False
         marked = hits.pop(database.marker, None) is not None

@@ -11,6 +11,8 @@ from logwatch.patterns.tree import trimmed
 Spans = Sequence[tuple[int, int]]
 """Where the match and each group lie, in bytes of `valid_utf8(line)`. A group that took no part has (-1, -1)."""
 
+LINE_SECONDS = 0.1
+
 _UNANCHORED = re2._Anchor.UNANCHORED
 
 
@@ -31,7 +33,7 @@ class Linear:
             raise PatternError(compiled.error().decode(errors="replace"))
         self._match = compiled.Match
 
-    def find(self, line: bytes, seconds: float = 0) -> Spans | None:
+    def find(self, line: bytes, seconds: float = LINE_SECONDS) -> Spans | None:
         line = valid_utf8(line)
         spans: Spans = self._match(_UNANCHORED, line, 0, len(line))
         return spans if spans[0][0] >= 0 else None
@@ -48,14 +50,16 @@ class Backtracking:
         try:
             self._search = regex.compile(translate(branches, tree.groups), regex.V0, cache_pattern=False).search
         except regex.error as error:
-            raise PatternError(error.msg) from None
+            raise PatternError(str(error)) from None
 
-    def find(self, line: bytes, seconds: float) -> Spans | None:
+    def find(self, line: bytes, seconds: float = LINE_SECONDS) -> Spans | None:
         """Raises TimeoutError after `seconds` of CPU time."""
         text = line.decode(errors="replace")
         found = self._search(text, timeout=seconds)
-        if found is None or line.isascii():
-            return found and found.regs
+        if found is None:
+            return None
+        if line.isascii():
+            return found.regs
         return [
             (len(text[:start].encode()), len(text[:end].encode())) if start >= 0 else (-1, -1)
             for start, end in found.regs

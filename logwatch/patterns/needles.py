@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from logwatch.patterns.chars import FOLDS_TO_ASCII
-from logwatch.patterns.tree import Anchor, Branch, Chars, Group, Node, Repeat, Text
+from logwatch.patterns.tree import Anchor, Branch, Chars, Group, Node, Repeat, Text, trimmed
 
 # A needle this long is as rare as a longer one.
 _ENOUGH_BYTES = 16
@@ -36,6 +36,21 @@ def most_telling(branch: Branch) -> Branch:
     """The branch, or what it looks ahead or behind for if that has better needles, as in `^(?=.*NCCL)(?=.*WARN)`."""
     sought = [(Group(node.branches),) for node in branch if isinstance(node, Group) and node.opener in ("(?=", "(?<=")]
     return max([branch, *sought], key=lambda part: _rarity(_in_branch(part).needles)) if sought else branch
+
+
+def proofs_of(branches: tuple[Branch, ...]) -> list[bytes]:
+    """Literals of which any one makes a line match."""
+    required = [_in_branch(trimmed(branch)) for branch in branches if not _has_conditions(branch)]
+    return sorted(text for needles, whole in required if whole for text, _ in needles)
+
+
+def _has_conditions(branch: Branch) -> bool:
+    return any(
+        isinstance(node, Anchor)
+        or (isinstance(node, Repeat) and _has_conditions((node.body,)))
+        or (isinstance(node, Group) and (node.looks_around or any(map(_has_conditions, node.branches))))
+        for node in branch
+    )
 
 
 class _Required(NamedTuple):
@@ -72,7 +87,7 @@ def _either(choices: list[_Required]) -> _Required:
 
 
 def _in_branch(branch: Branch) -> _Required:
-    finished = []
+    finished: list[Needles] = []
     run = _EVERYWHERE
     for node in branch:
         needles, whole = _in_node(node)

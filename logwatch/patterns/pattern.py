@@ -3,14 +3,11 @@
 from functools import cached_property, lru_cache
 
 from logwatch.patterns.engines import Backtracking, Linear, Spans, valid_utf8
-from logwatch.patterns.needles import FOLDED_FROM_OUTSIDE, Needles, most_telling, needles_of
+from logwatch.patterns.needles import FOLDED_FROM_OUTSIDE, Needles, most_telling, needles_of, proofs_of
 from logwatch.patterns.syntax import PatternError, parse, skeleton
-from logwatch.patterns.tree import Text, trimmed
 from logwatch.patterns.widen import EVERY_LINE, lines_holding, widen
 
 MAX_PATTERN_CHARS = 16_384
-LINE_SECONDS = 0.1
-"""How long `search` lets a pattern backtrack."""
 
 # A longer expression can take Hyperscan seconds to compile.
 _MAX_WIDENED_CHARS = 8_000
@@ -37,16 +34,11 @@ class Pattern:
         needles = needles_of(tuple(map(most_telling, tree.branches)))
         self.needles: Needles = needles | self._exceptions if all(needle.text for needle in needles) else frozenset()
         """Every matching line holds one of them, if there are any."""
-        self.literal: bytes | None = None
-        """Set if holding these bytes is all that it asks of a line."""
-        match tuple(map(trimmed, tree.branches)):
-            case ((Text(only, fold=False),),):
-                self.literal = only.encode()
 
     def search(self, line: bytes) -> bool:
         """Whether one line, without its line end, matches. False if time ran out."""
         try:
-            return self.find(line, LINE_SECONDS) is not None
+            return self.find(line) is not None
         except TimeoutError:
             return False
 
@@ -57,6 +49,11 @@ class Pattern:
             if start < end:
                 return valid_utf8(line)[start:end].decode(errors="replace")
         return None
+
+    @cached_property
+    def proofs(self) -> list[bytes]:
+        """A line that holds one of these matches, which is quicker to see than to `find`."""
+        return proofs_of(parse(self.text).branches)
 
     @cached_property
     def widened(self) -> str:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from logwatch.patterns.chars import ANY, CLASS, ESCAPE, SHORTHAND, parse_class, unescape
-from logwatch.patterns.tree import Anchor, Backreference, Branch, Chars, Group, Node, Repeat, Text
+from logwatch.patterns.tree import Anchor, AnyByte, Backreference, Branch, Chars, Group, Node, Repeat, Text
 
 MAX_NESTING = 50
 
@@ -28,7 +28,8 @@ _TOKENS = re.compile(
             "capture": r"\((?:\?P?<[^>(]*>)?",
             "repeat": rf"(?:[*+?]|\{{{_COUNT}(?:,{_COUNT}?)?\}})\??",
             "anchor": r"[$^]|\\[AzbB]",
-            "any": r"\.|\\C",
+            "dot": r"\.",
+            "byte": r"\\C",
             "chars": f"{CLASS}|{SHORTHAND}",
             "quoted": r"\\Q.*?(?:\\E|\Z)",
             "char": f"{ESCAPE}|.",
@@ -118,6 +119,8 @@ def _leaves(kind: str | None, token: str, fold: bool) -> list[Node]:
         case "reference":
             name = token.strip("\\") if token[1].isdigit() else token[3:-1].lstrip("=")
             return [Backreference(int(name) if name.isdecimal() else name, fold)]
+        case "byte":
+            return [AnyByte()]
         case _:
             return [ANY]
 

@@ -26,6 +26,10 @@ class Chars(Struct, frozen=True):
     """Case is still to be folded beyond ASCII."""
 
 
+class AnyByte(Struct, frozen=True):
+    """RE2's `\\C`, which may be a part of a character."""
+
+
 class Anchor(Struct, frozen=True):
     kind: str
     """`^`, `$`, `\\b` or `\\B`."""
@@ -53,7 +57,7 @@ class Group(Struct, frozen=True):
         return self.opener not in ("(?:", "(")
 
 
-Node: TypeAlias = Text | Chars | Anchor | Backreference | Repeat | Group
+Node: TypeAlias = Text | Chars | AnyByte | Anchor | Backreference | Repeat | Group
 Branch: TypeAlias = tuple[Node, ...]
 
 
