@@ -16,11 +16,13 @@ _HEADER = "Traceback (most recent call last)"
 _LITERALS = ("Error", "Exception", "what():", ": error: ")
 _FRAME_LINES = 600
 _MESSAGE_LINES = 24
+_MAX_DEPTH = 8
 
 _RAISED = re.compile(r"(?:(?<=\w)Error|Exception)(?:: |:?$)|what\(\): |^\S+\.py: error: ")
 # What may stand before an exception's name: nothing, a logger's header, a bar, or the torn end of another line.
 _BEFORE_NAME = re.compile(r"(?:^[\s^~]*|[\]|)>^] ?:? *|\b(?:ERROR|CRITICAL|FATAL)\b\S* (?:- )?|\d[Z:]? +)[\w.<>]*$")
-_NAMED = re.compile(r"(?:\w+\.)*[A-Za-z]\w*(?:: |$)")
+_NAMED = re.compile(r"(?:(?:[\w<>]+\.)+\w+|[A-Z][a-z]+[A-Z]\w+)(?:: |$)")
+_TORN = re.compile(r"([A-Z][A-Za-z]{1,60}?Error)(?:(?:: )?\1(?!: \w)|: : |:? ?(?:Traceback|  File|\^)|\n: )")
 _QUOTED = re.compile(r"^\s+(?:except|raise|class|def|if|#)\b|^\s*│|\"log_policies\":")
 _QUIET = re.compile(
     r"\b(?:WARN|WARNING|INFO|DEBUG)\b|Warning\b|(?i:\[(?:warn|warning|info|debug)\]|\bwarning ?:|level=(?:warn|info))|"
@@ -28,7 +30,8 @@ _QUIET = re.compile(
 )
 _RECOVERY = re.compile(
     r"(?i)\b(?:fall(?:ing|s)? ?back|retrying|will retry|trying again|ignor(?:ing|ed)|skipp(?:ing|ed)|continuing|"
-    r"recover(?:ing|ed)|to recover|caught was|(?:reduc|halv|decreas|lower)ing (?:the )?(?:micro.?)?batch)\b"
+    r"recover(?:ing|ed)|to recover|caught was|(?:reduc|halv|decreas|lower)ing (?:the )?(?:micro.?)?batch|"
+    r"disabling|(?:is|be) disabled|optional|using \S+ instead)\b"
 )
 _ADVICE = re.compile(
     r"(?:Make sure|Please|Try|See|For|To|If|You|Your|Set|Check|Compile with|Hint|Note|This|Use|Either|Consider|Search|"
@@ -85,11 +88,11 @@ class Errors:
 
     def _read_matched(self, index: int) -> Candidate | None:
         text = self._tail[index].text
-        found = Candidate(index=index, lines=[index], raised=False, policies=self._policies([index]))
+        found = Candidate(index=index, lines=self._message(index), raised=False, policies=self._policies([index]))
         found.kind = _kind(found.policies, "")
         if found.kind and not found.fatal:
             return found
-        if _QUIET.search(text) or _RECOVERY.search(text) or _QUOTED.search(text) or self._recovered([index]):
+        if _QUIET.search(text) or _RECOVERY.search(text) or _QUOTED.search(text) or self._recovered(found.lines):
             return None
         for above, _ in self._tail.beside(index, -_MESSAGE_LINES):
             if above in self._raised:
@@ -103,13 +106,16 @@ class Errors:
         if not depth and self._recovered(lines):
             return None
         found = Candidate(index=index, lines=lines, raised=True, policies=self._policies(lines))
+        if not found.policies and depth < _MAX_DEPTH and (whole := self._untorn(index)) is not None:
+            return self._read_raised(whole, depth + 1)
         found.kind = _kind(found.policies, " ".join(self._tail[line].text for line in lines[:3]))
         header, outermost = self._traceback(index)
         if header is None:
             return found
-        found.caught = outermost is False
+        # Hydra prints the traceback from inside its own function, and then exits.
+        found.caught = outermost is False and not any("HYDRA_FULL_ERROR" in self._tail[line].text for line in lines)
         above = [(line, text) for line, text in self._tail.beside(header, -8) if text.strip()]
-        if above and (chained := _CHAINED.search(above[0][1])) and depth < 4:
+        if above and (chained := _CHAINED.search(above[0][1])) and depth < _MAX_DEPTH:
             earlier = (line for line, _ in self._tail.beside(header, -_FRAME_LINES) if line in self._raised)
             if (line := next(earlier, None)) is not None:
                 if (cause := self._read_raised(line, depth + 1)) is None:
@@ -122,6 +128,15 @@ class Errors:
             return found
         around = [text for _, text in above[:4]] + [self._tail[line].text for line in range(header, index)]
         return None if not outermost and any(map(_SIDE_SHOW.search, around)) else found
+
+    def _untorn(self, index: int) -> int | None:
+        """For an exception that two ranks wrote at once, the line where another wrote the same kind."""
+        below = next((text for _, text in self._tail.beside(index, 1)), "")
+        if torn := _TORN.search(f"{self._tail[index].text}\n{below}"):
+            for above, text in self._tail.beside(index, -_FRAME_LINES):
+                if above in self._raised and torn[1] in text:
+                    return above
+        return None
 
     def _traceback(self, index: int) -> tuple[int | None, bool | None]:
         """The header above an exception, and whether the frames reach the program's top. None where it cannot tell."""
@@ -140,7 +155,7 @@ class Errors:
         framed = False
         for index, text in self._tail.beside(header, _FRAME_LINES):
             if text[:1].strip():
-                if framed and _NAMED.match(text) and not is_progress(text.partition(":")[0]) and not _QUIET.match(text):
+                if framed and _NAMED.match(text):
                     yield index
                 return
             framed = True
