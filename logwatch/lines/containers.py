@@ -5,11 +5,12 @@ fragments appears at the record that finishes it. A line that is no record passe
 """
 
 import re
+from itertools import repeat
 from typing import Literal
 
 import msgspec
 from msgspec import Struct
-from stringzilla import contains, count
+from stringzilla import contains, count, find
 
 from logwatch.lines.controls import without_nuls
 
@@ -20,6 +21,7 @@ _CRI = re.compile(_CRI_HEAD)
 _DOCKER = re.compile(_DOCKER_HEAD)
 _ANY = re.compile(rb"(?<![^\r\n])(?:" + _CRI_HEAD + b"|" + _DOCKER_HEAD + b")", re.MULTILINE)
 _WHOLE_CRI = re.compile(rb"\n" + _CRI_TIME + rb" std(?:out|err) F ")
+_DOCKER_FRAGMENT = re.compile(rb'stream"(?:(?<=[^n]","stream")|(?<=[^n]", "stream")|(?<=[^\\]n","stream"))')
 _JSON_ESCAPE = re.compile(rb'\\(?:["\\/bfnrt]|u(?![dD][89a-fA-F])[0-9a-fA-F]{4})')
 
 
@@ -49,30 +51,54 @@ def unwrap(block: bytes, line: int, fragments: tuple[Fragment, ...]) -> tuple[by
     held = {fragment.stream: fragment for fragment in fragments}
     texts = []
     start = 0
-    while held and start < len(block):
-        end = block.index(b"\n", start)
-        texts.append(_join(block[start:end], line, held))
-        start, line = end + 1, line + 1
-    if rest := block[start:]:
-        if (text := _whole_docker(rest) if rest.startswith(b"{") else _whole_cri(rest)) is not None:
-            return b"\n".join([*texts, text]), ()
-        texts += [_join(record, number, held) for number, record in enumerate(rest[:-1].split(b"\n"), line)]
-    return b"\n".join([*texts, b""]), tuple(held.values())
+    is_docker = block.startswith(b"{")
+    stops = iter([*(_docker_fragments(block) if is_docker else _cri_fragments(block)), len(block)])
+    stop = -1
+    while start < len(block):
+        while stop < start:
+            stop = next(stops)
+        # Up to the next fragment, records are unwrapped in one step. From there until all is joined, one by one.
+        end = 0 if held else block.rfind(b"\n", start, stop) + 1
+        run = block[start : end or block.index(b"\n", start) + 1]
+        lines = count(run, b"\n")
+        text = (_whole_docker(run, lines) if is_docker else _whole_cri(run, lines)) if end else None
+        if text is None:
+            text = b"".join([_join(one, at, held) + b"\n" for at, one in enumerate(run[:-1].split(b"\n"), line)])
+        texts.append(text)
+        start, line = start + len(run), line + lines
+    return b"".join(texts), tuple(held.values())
 
 
-def _whole_cri(block: bytes) -> bytes | None:
-    """The usual block, in which every record is one whole line, in one step."""
-    text, records = _WHOLE_CRI.subn(b"\n", b"\n" + block)
-    return text[1:] if records == count(block, b"\n") else None
+def _cri_fragments(block: bytes) -> list[int]:
+    """An offset in each record that seems to be a fragment. A wrong guess only costs time."""
+    offsets = []
+    for tag in (b"stdout P", b"stderr P"):
+        at = -1
+        while (at := find(block, tag, at + 1)) >= 0:
+            offsets.append(at)
+    return sorted(offsets)
 
 
-def _whole_docker(block: bytes) -> bytes | None:
+def _docker_fragments(block: bytes) -> list[int]:
+    if count(block, b'\\n","stream"') == count(block, b"\n"):
+        return []
+    return [found.start() for found in _DOCKER_FRAGMENT.finditer(block)]
+
+
+def _whole_cri(run: bytes, lines: int) -> bytes | None:
+    """None unless every record is one whole line."""
+    text, records = _WHOLE_CRI.subn(b"\n", b"\n" + run)
+    return text[1:] if records == lines else None
+
+
+def _whole_docker(run: bytes, lines: int) -> bytes | None:
     try:
-        logs = [log for record in _docker.decode_lines(block) if (log := record.log)[-1:] == "\n"]
+        logs = [record.log for record in _docker.decode_lines(run)]
     except (ValueError, RecursionError):
         return None
     text = "".join(logs).encode()
-    return without_nuls(text) if len(logs) == count(block, b"\n") == count(text, b"\n") else None
+    whole = len(logs) == lines == count(text, b"\n") and all(map(str.endswith, logs, repeat("\n")))
+    return without_nuls(text) if whole else None
 
 
 def _join(record: bytes, line: int, held: dict[str, Fragment]) -> bytes:

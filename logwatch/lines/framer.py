@@ -19,8 +19,9 @@ HEAD_BYTES = 512
 """Every window repeats the start of its line, which holds the prefixes."""
 GAP = b"_[...]_"
 """Stands where a window was cut, so that `^`, `$` and `\\b` do not match there."""
-DETECTION_BYTES = 32 * 1024
-"""A log is a container's if a record starts within this many bytes of its start."""
+DETECTION_BYTES = 20 * 1024
+"""A log is a container's if a record starts within this many bytes of its start: a log that was cut by
+hand may open with the rest of a record, which holds up to 16 KiB."""
 
 
 class Framer(Struct, gc=False):

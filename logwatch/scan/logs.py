@@ -14,32 +14,34 @@ STDIN = "-"
 
 class Log(Struct, frozen=True, gc=False):
     path: str
-    captures: Captures = Captures()
+    name: str
+    """The path, as findings show it."""
+    trial: str
+    attempt: int = 0
+    node: str | None = None
+    rank: int | None = None
     size: int | None = None
     """None for a pipe."""
     config: str | None = None
     """The path of the user's layer."""
 
-    @property
-    def name(self) -> str:
-        return "stdin" if self.path == STDIN else spelled(self.path)
 
-    @property
-    def trial(self) -> str:
-        return spelled(self.captures.trial_id(self.name))
-
-    @property
-    def attempt(self) -> int:
-        return self.captures.attempt or 0
-
-    @property
-    def node(self) -> str | None:
-        return self.captures.node and spelled(self.captures.node)
+def _log(path: str, captures: Captures, info: os.stat_result, config: str | None) -> Log:
+    return Log(
+        path,
+        _spelled(path),
+        _spelled(captures.trial_id(path)),
+        captures.attempt or 0,
+        captures.node and _spelled(captures.node),
+        captures.rank,
+        info.st_size if stat.S_ISREG(info.st_mode) else None,
+        config and captures.fill(config),
+    )
 
 
-def spelled(name: str) -> str:
+def _spelled(name: str) -> str:
     """A name from the file system as text that JSON can hold, even if it is not UTF-8."""
-    return os.fsencode(name).decode(errors="backslashreplace")
+    return name if name.isascii() else os.fsencode(name).decode(errors="backslashreplace")
 
 
 def find_logs(sources: Iterable[SourceConfig], warn: Callable[[str], None]) -> list[Log]:
@@ -47,7 +49,7 @@ def find_logs(sources: Iterable[SourceConfig], warn: Callable[[str], None]) -> l
     chosen: dict[object, tuple[tuple[bool, bool], Log]] = {}
     for source in sources:
         if source.path == STDIN:
-            chosen[STDIN] = (True, True), Log(STDIN)
+            chosen[STDIN] = (True, True), Log(STDIN, "stdin", "stdin")
             continue
         for path, captures in _paths(source.path, warn):
             try:
@@ -59,8 +61,7 @@ def find_logs(sources: Iterable[SourceConfig], warn: Callable[[str], None]) -> l
                 continue
             identity, merit = (info.st_dev, info.st_ino), (captures.trial is not None, not is_link)
             if identity not in chosen or merit > chosen[identity][0]:
-                size = info.st_size if stat.S_ISREG(info.st_mode) else None
-                chosen[identity] = merit, Log(path, captures, size, source.config and captures.fill(source.config))
+                chosen[identity] = merit, _log(path, captures, info, source.config)
     return [log for _, log in chosen.values()]
 
 

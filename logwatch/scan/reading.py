@@ -1,11 +1,11 @@
 """Reads one finished log from start to end."""
 
 import importlib
+import os
 import re
-import zlib
 from collections import deque
 from collections.abc import Callable, Iterator
-from io import BufferedReader
+from io import BytesIO
 
 from msgspec import Struct
 
@@ -18,7 +18,7 @@ from logwatch.scan.logs import STDIN, Log
 
 # Read as text, any of these would pass for a clean log.
 _PACKED = re.compile(
-    rb"(?P<gzip>\x1f\x8b\x08)|(?P<bz2>BZh\d1AY)|(?P<lzma>\xfd7zXZ)|(?P<zstd>\x28\xb5\x2f\xfd)|(?P<zip>PK\x03\x04)"
+    rb"(?P<gzip>\x1f\x8b)|(?P<bz2>BZh\d1AY)|(?P<lzma>\xfd7zXZ)|(?P<zstd>\x28\xb5\x2f\xfd)|(?P<zip>PK\x03\x04)"
 )
 
 
@@ -31,7 +31,7 @@ class Task(Struct, frozen=True, gc=False):
     """The attempt is known to have failed, so even a log with no trouble in it has an ending to tell."""
 
 
-class Reading(Struct, frozen=True, gc=False):
+class Reading(Struct, frozen=True, gc=False, omit_defaults=True):
     findings: tuple[Finding, ...] = ()
     ending: Ending | None = None
     problem: str | None = None
@@ -46,14 +46,14 @@ class _Unreadable(Exception):
 def read_log(task: Task, advance: Callable[[int], object]) -> Reading:
     """`advance` is told of the stored bytes as they are read."""
     reader = LogReader(task.policies, nodes=task.nodes)
-    tally = Tally(task.log.attempt)
+    tally = None  # Most logs never need one.
     tail: deque[bytes] = deque()
     kept = 0
     problem = None
     try:
         for block in _blocks(task.log.path, advance):
             if matches := reader.feed(block):
-                tally.add(matches, task.origin)
+                (tally := tally or Tally(task.log.attempt)).add(matches, task.origin)
             tail.append(block)
             kept += len(block)
             while kept - len(tail[0]) >= TAIL_BYTES:
@@ -63,41 +63,55 @@ def read_log(task: Task, advance: Callable[[int], object]) -> Reading:
             return Reading(problem=str(error), unread=True)
         problem = f"{error}; only its first {reader.position:,} bytes were read"
     if matches := reader.close(final=True):
-        tally.add(matches, task.origin)
+        (tally := tally or Tally(task.log.attempt)).add(matches, task.origin)
     # Where a damaged file breaks off is not where the program stopped.
     judged = (reader.troubled or task.failed) and not problem
     ending = reader.ending(b"".join(tail)[-TAIL_BYTES:], task.origin.file) if judged else None
     if reader.timeouts and not problem:
         problem = f"a pattern ran out of time {reader.timeouts:,} times, so a match may be missing"
-    return Reading(tally.findings, ending, problem)
+    return Reading(tally.findings if tally else (), ending, problem)
 
 
 def _blocks(path: str, advance: Callable[[int], object]) -> Iterator[bytes]:
     try:
-        with open(0 if path == STDIN else path, "rb", buffering=BLOCK_BYTES, closefd=path != STDIN) as file:
-            assert isinstance(file, BufferedReader)
-            if packed := _PACKED.match(file.peek(8)):
-                yield from _unpacked(file, str(packed.lastgroup), advance)
+        descriptor = os.dup(0) if path == STDIN else os.open(path, os.O_RDONLY)
+        try:
+            block = os.read(descriptor, BLOCK_BYTES)
+            if (packed := _PACKED.match(block)) or path.endswith(".gz"):
+                yield from _unpacked(_Stored(block, descriptor, advance), (packed and packed.lastgroup) or "gzip")
                 return
-            while block := file.read1(BLOCK_BYTES):
+            while block:
                 advance(len(block))
                 yield block
+                block = os.read(descriptor, BLOCK_BYTES)
+        finally:
+            os.close(descriptor)
     except OSError as error:
-        raise _Unreadable(error.strerror or str(error)) from None
+        raise _Unreadable(error.strerror) from None
 
 
-def _unpacked(file: BufferedReader, packing: str, advance: Callable[[int], object]) -> Iterator[bytes]:
+class _Stored:
+    """A packed file whose first block has been read already. It may be a pipe."""
+
+    def __init__(self, first: bytes, descriptor: int, advance: Callable[[int], object]) -> None:
+        self._first, self._descriptor, self._advance = BytesIO(first), descriptor, advance
+
+    def read(self, size: int) -> bytes:
+        data = self._first.read(size)
+        data += os.read(self._descriptor, size - len(data)) if len(data) < size else b""
+        self._advance(len(data))
+        return data
+
+
+def _unpacked(file: _Stored, packing: str) -> Iterator[bytes]:
+    import zlib
     from lzma import LZMAError
 
     if packing in ("zstd", "zip"):
         raise _Unreadable(f"a {packing} file, which scan does not unpack")
-    told = 0
     try:
         with importlib.import_module(packing).open(file) as stream:
             while block := stream.read1(BLOCK_BYTES):  # `read` would drop what it had gathered before a fault.
-                stored = file.tell() if file.seekable() else told + len(block)
-                advance(stored - told)
-                told = stored
                 yield block
     except (OSError, EOFError, zlib.error, LZMAError) as error:
         raise _Unreadable(f"damaged {packing} data ({error})") from None

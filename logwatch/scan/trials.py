@@ -73,7 +73,7 @@ class Scanner:
         attempts = []
         for number, its_logs in sorted(by_attempt.items()):
             exit_code = self._exit_code if number == last else None
-            nodes = frozenset(node for log in its_logs if (node := log.node))
+            nodes = frozenset([log.node for log in its_logs if log.node])
             attempt = Attempt(
                 trial,
                 number,
@@ -90,9 +90,9 @@ class Scanner:
         return _Plan(attempts, limits)
 
     def _origin(self, log: Log) -> Origin:
-        if node := log.node:
-            return Origin(log.name, node, "path", log.captures.rank)
-        return Origin(log.name, self._node, self._node_source, log.captures.rank)
+        if log.node:
+            return Origin(log.name, log.node, "path", log.rank)
+        return Origin(log.name, self._node, self._node_source, log.rank)
 
     def _report(self, attempt: Attempt, tasks: list[Task], readings: Iterator[Reading]) -> Report | None:
         """Takes the readings of `tasks`. None if none of them could be read."""

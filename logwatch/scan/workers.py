@@ -1,9 +1,20 @@
-"""Shares the reading of many logs among processes."""
+"""Shares the reading of many logs between this process and forked ones.
+
+A process pool would cost a tenth more CPU time: here no task is copied, and the parent reads too.
+"""
 
 import gc
+import heapq
+import mmap
 import os
+import select
 import signal
+import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from typing import BinaryIO
+
+import msgspec
 
 from logwatch.errors import LogwatchError
 from logwatch.pipeline.reader import LogReader
@@ -12,87 +23,90 @@ from logwatch.scan.reading import Reading, Task, read_log
 MAX_WORKERS = 8
 """A login node has many cores, and as many users."""
 WORKER_BYTES = 128 * 1024 * 1024
-"""Less than this is read sooner than it is handed over."""
-_BATCH_BYTES = 32 * 1024 * 1024
-_BATCH_LOGS = 512
+"""Less than this is not worth a process."""
+_COST_OF_OPENING = 64 * 1024
+_COST_OF_UNPACKING = 50
 _PROGRESS_SECONDS = 0.2
-
-_inherited: tuple[Sequence[Task], Callable[[int], object]]
-"""In a worker: every task, and where to report progress. Forking hands these over without a copy."""
 
 
 def read_logs(tasks: Sequence[Task], advance: Callable[[int], object]) -> Iterator[Reading]:
-    """One reading for each task, in order."""
+    """One reading for each task, in order. `advance` is told of the stored bytes as they are read."""
     # glibc hands block-sized buffers back to the kernel, to fault them in again, until it has freed a larger one.
     bytes(16 * 1024 * 1024)
-    sizes = [task.log.size for task in tasks if task.log.size is not None]
-    batches = list(_batches(sizes))
-    workers = min(len(os.sched_getaffinity(0)), MAX_WORKERS, len(batches), sum(sizes) // WORKER_BYTES)
-    if workers < 2 or len(sizes) < len(tasks):  # A worker cannot read our standard input.
+    gc.freeze()  # The collector would walk the tasks again and again, and in a worker copy their pages.
+    costs = [_cost(task) for task in tasks]
+    workers = min(len(os.sched_getaffinity(0)), MAX_WORKERS, len(tasks), sum(costs) // WORKER_BYTES)
+    if workers < 2:
         return (read_log(task, advance) for task in tasks)
-    return _read_in_workers(tasks, batches, workers, advance)
+    shares = _deal(costs, workers)
+    readings = _read_shares([[tasks[index] for index in share] for share in shares], advance)
+    by_task = dict(zip((index for share in shares for index in share), readings, strict=True))
+    return (by_task[index] for index in range(len(tasks)))
 
 
-def _batches(sizes: Sequence[int]) -> Iterator[range]:
-    start = total = 0
-    for end, size in enumerate(sizes, 1):
-        total += size
-        if total >= _BATCH_BYTES or end - start >= _BATCH_LOGS or end == len(sizes):
-            yield range(start, end)
-            start, total = end, 0
+def _cost(task: Task) -> int:
+    """In bytes of plain text."""
+    packed = task.log.path.endswith((".gz", ".bz2", ".xz"))
+    return _COST_OF_OPENING + (task.log.size or 0) * (_COST_OF_UNPACKING if packed else 1)
 
 
-def _read_in_workers(
-    tasks: Sequence[Task], batches: list[range], workers: int, advance: Callable[[int], object]
-) -> Iterator[Reading]:
-    import multiprocessing
-    from concurrent.futures import wait
-    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+def _deal(costs: Sequence[int], workers: int) -> list[list[int]]:
+    """The indexes that each worker reads. The dearest go first, each to whoever has least."""
+    shares: list[list[int]] = [[] for _ in range(workers)]
+    loads = [(0, worker) for worker in range(workers)]
+    for index in sorted(range(len(costs)), key=costs.__getitem__, reverse=True):
+        load, worker = loads[0]
+        heapq.heapreplace(loads, (load + costs[index], worker))
+        shares[worker].append(index)
+    return [sorted(share) for share in shares]
 
-    LogReader(tasks[0].policies).feed(b"\n" * 65536)  # Compile once, not in each worker.
-    gc.freeze()  # Or each worker's collector would copy the pages that it shares with us.
-    context = multiprocessing.get_context("fork")
-    done = context.RawValue("q", 0)  # Unlocked: a lost update only holds the progress bar back.
+
+def _read_shares(shares: list[list[Task]], advance: Callable[[int], object]) -> list[Reading]:
+    LogReader(shares[0][0].policies)  # Compiled once, here.
+    done = memoryview(mmap.mmap(-1, 8 * len(shares))).cast("q")  # Bytes read, by worker.
+    told = 0
+
+    def report(size: int) -> None:
+        nonlocal told
+        done[0] += size
+        total = sum(done)
+        advance(total - told)
+        told = total
+
+    with ExitStack() as cleanup:
+        pipes = [_fork(shares[worker], done[worker:], cleanup) for worker in range(1, len(shares))]
+        readings = [read_log(task, report) for task in shares[0]]
+        for pipe in pipes:
+            while not select.select([pipe], [], [], _PROGRESS_SECONDS)[0]:
+                report(0)
+            try:
+                readings += msgspec.msgpack.decode(pipe.read(), type=list[Reading])
+            except msgspec.DecodeError:
+                raise LogwatchError("a process that was reading logs ended before it had finished") from None
+    return readings
+
+
+def _fork(tasks: list[Task], done: memoryview, cleanup: ExitStack) -> BinaryIO:
+    """Starts a worker that counts its bytes in `done[0]`. Its readings arrive on the pipe that this returns."""
+    parent = os.getpid()
+    ours, theirs = os.pipe()
+    if worker := os.fork():
+        os.close(theirs)
+        cleanup.callback(os.waitpid, worker, 0)
+        cleanup.callback(os.kill, worker, signal.SIGKILL)
+        return cleanup.enter_context(open(ours, "rb"))
 
     def count(size: int) -> None:
-        done.value += size
-
-    told = 0
-    pool = ProcessPoolExecutor(workers, context, _start_worker, (tasks, count))
-    try:
-        futures = [pool.submit(_read_batch, batch) for batch in batches]
-        for future in futures:
-            while True:
-                finished = wait([future], _PROGRESS_SECONDS).done
-                advance((now := done.value) - told)
-                told = now
-                if finished:
-                    break
-            yield from future.result()
-    except BrokenProcessPool:
-        raise LogwatchError("a process that was reading logs was killed") from None
-    finally:
-        for child in multiprocessing.active_children():
-            child.terminate()
-        pool.shutdown(cancel_futures=True)
-
-
-def _start_worker(tasks: Sequence[Task], advance: Callable[[int], object]) -> None:
-    import multiprocessing
-    import threading
-
-    global _inherited
-    _inherited = tasks, advance
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-
-    def end_with_parent() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
+        done[0] += size
+        if os.getppid() != parent:
             os._exit(1)
 
-    threading.Thread(target=end_with_parent, daemon=True).start()
-
-
-def _read_batch(batch: range) -> list[Reading]:
-    tasks, advance = _inherited
-    return [read_log(tasks[index], advance) for index in batch]
+    try:
+        os.close(ours)
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        with open(theirs, "wb") as pipe:
+            pipe.write(msgspec.msgpack.encode([read_log(task, count) for task in tasks]))
+    except Exception:
+        sys.excepthook(*sys.exc_info())
+    finally:
+        os._exit(0)

@@ -5,6 +5,15 @@ from hypothesis import strategies as st
 from logwatch.lines.prefixes import Prefix, split_prefix
 
 DET = b"[2023-07-06T23:56:54.311328Z] 1a2b3c4d "
+HOSTS = (
+    "10.0.0.7 gpu-3 gpu03 node12 n1 worker-0 ip-10-0-0-7 nid001234 dgx-a100-17 x3006c0s13b0n0 eos07 cn-a001 "
+    "a1.cluster.example"
+)
+WORDS = (
+    "RuntimeError srun slurmstepd slurmstepd-n1 loss epoch1 epoch-001 step100 nvme0n1 mlx5_0 NVRM train.py run-01.sh "
+    "gpu0 GPU3 cuda0 eth0 fp16 top1 resnet50 python3.11 layer-12 rank-3 checkpoint-500 sha256 1.5 2024-01-01 "
+    "torch.distributed.DistBackendError"
+)
 
 
 @pytest.mark.parametrize(
@@ -40,21 +49,12 @@ def test_a_traceback_keeps_its_indentation(prefix):
     assert split_prefix(prefix + b'  File "train.py"')[1] == b'  File "train.py"'
 
 
-@pytest.mark.parametrize(
-    "name",
-    "10.0.0.7 gpu-3 gpu03 node12 n1 worker-0 ip-10-0-0-7 nid001234 dgx-a100-17 x3006c0s13b0n0 eos07 cn-a001 "
-    "a1.cluster.example".split(),
-)
+@pytest.mark.parametrize("name", HOSTS.split())
 def test_pdsh_names_a_host(name):
     assert split_prefix(f"{name}: boom".encode()) == (Prefix(node=name), b"boom")
 
 
-@pytest.mark.parametrize(
-    "word",
-    "RuntimeError srun slurmstepd slurmstepd-n1 loss epoch1 epoch-001 step100 nvme0n1 mlx5_0 NVRM train.py run-01.sh "
-    "gpu0 GPU3 cuda0 eth0 fp16 top1 resnet50 python3.11 layer-12 rank-3 checkpoint-500 sha256 1.5 2024-01-01 "
-    "torch.distributed.DistBackendError".split(),
-)
+@pytest.mark.parametrize("word", WORDS.split())
 def test_a_word_with_a_colon_is_no_host(word):
     line = f"{word}: boom".encode()
     assert split_prefix(line) == (Prefix(), line)
