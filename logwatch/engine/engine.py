@@ -101,7 +101,7 @@ class Engine:
         self.recorder.commit()
         return [f"cannot read {visit.file.path}: {visit.error}" for visit in errors]
 
-    def end_attempt(self, attempt: Attempt, complete: bool = True) -> Verdict:
+    async def end_attempt(self, attempt: Attempt, complete: bool = True) -> Verdict:
         """Records how an attempt ended, after `read_to_end`, and returns the final verdict."""
         self.recorder.put_attempt(replace(attempt, ended=attempt.ended or time.time()), complete)
         self.recorder.commit()
@@ -119,7 +119,8 @@ class Engine:
             verdict = self.history(trial).verdict()
         else:
             attempt = self.recorder.draft(trial, latest).attempt
-            verdict = self.end_attempt(replace(attempt, outcome=outcome_of(exit_code), exit_code=exit_code), not errors)
+            ended = replace(attempt, outcome=outcome_of(exit_code), exit_code=exit_code)
+            verdict = await self.end_attempt(ended, complete=not errors)
         return replace(verdict, guards=(*verdict.guards, *errors))
 
     async def release(self, trial: Trial, by: str) -> Verdict:
