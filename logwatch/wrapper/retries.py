@@ -120,10 +120,12 @@ class Retries:
         except CannotStart as error:
             history.put_attempt(replace(attempt, outcome="failed", exit_code=error.exit_code, ended=time.time()))
             raise
-        if supervisor.stalled or supervisor.terminated:
+        ended_by_us = supervisor.stalled or supervisor.terminated
+        if ended_by_us:
             exit_code = exit_code or -Signals.SIGTERM  # Leaving politely does not make it a success.
         self.exit_status = exit_code if exit_code >= 0 else 128 - exit_code
-        outcome = "killed" if exit_code and inbox.stopped_by else outcome_of(exit_code)
+        # Not `failed`: a launcher's answer to our SIGTERM would then read as a pre-emption, which uses no restart.
+        outcome = "killed" if ended_by_us or (exit_code and inbox.stopped_by) else outcome_of(exit_code)
         attempt = replace(attempt, outcome=outcome, exit_code=exit_code, ended=time.time())
         report = latest.report
         if supervisor.stalled:

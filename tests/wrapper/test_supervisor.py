@@ -103,3 +103,15 @@ def test_stalled_for_fires_amid_other_output_and_spares_the_next_attempt(run):
     result = run(script, *layer(name="No steps", pattern=r"step \d", stalled_for="1s", terminate=True))
     assert (result.returncode, result.stdout.count(b"step 1")) == (0, 2)
     assert b"No steps" in result.stderr
+
+
+def test_a_stall_uses_a_restart_though_the_launcher_reports_a_signal(run):
+    script = """
+        last_words = 'torch.distributed.elastic.multiprocessing.api.SignalException: Process 7 got signal: 15'
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(last_words))
+        print('up')
+        time.sleep(600)
+    """
+    result = run(script, "--stall", "1s", *ONCE)
+    assert (result.returncode, result.stdout) == (1, b"up\n")
+    assert b"max_restarts (0) is used up" in result.stderr

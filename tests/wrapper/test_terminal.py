@@ -6,9 +6,10 @@ import sys
 import termios
 from pathlib import Path
 
+import psutil
 import pytest
 
-from tests.support import LOGWATCH
+from tests.support import LOGWATCH, eventually
 
 
 class Terminal:
@@ -88,14 +89,15 @@ def test_a_debugger_can_be_used(start, terminal):
 
 
 def test_ctrl_z_and_fg_work_in_a_shell(terminal):
-    Path("job.py").write_text("print('up'); print(input().upper())")
+    Path("job.py").write_text("import os; print('pid', os.getpid(), 'up'); print(input().upper())")
     with subprocess.Popen(
         ["bash", "--norc", "+o", "history", "-i"], start_new_session=True, **terminal.options
     ) as shell:
         try:
             terminal.type(f"'{LOGWATCH}' exec -- '{sys.executable}' job.py\n".encode())
-            terminal.read_until(b"up\r\n")
+            job = psutil.Process(int(terminal.read_until(b" up\r\n").split()[-1]))
             terminal.type(b"\x1a")
+            eventually(lambda: job.status() == psutil.STATUS_STOPPED)
             terminal.read_until(b"Stopped")
             terminal.read_until(b"job.py")
             terminal.type(b"fg; exit\n")
