@@ -15,11 +15,11 @@ from stringzilla import contains, count, find
 from logwatch.lines.controls import without_nuls
 
 _CRI_TIME = rb"\d\d\d\d-\d\d-\d\dT[\d:.+Z-]++"
-_CRI_HEAD = _CRI_TIME + rb" (stdout|stderr) ([FP])(?::\S*)?(?: |(?=\r?$))"
+_CRI_HEAD = _CRI_TIME + rb" (stdout|stderr) ([FP])(?::\S*)?"
 _DOCKER_HEAD = rb'\{(?:"(?:stream|time)": ?"[^"\n]*", ?){0,2}"log": ?"'
-_CRI = re.compile(_CRI_HEAD)
+_CRI = re.compile(_CRI_HEAD + rb"(?: |\r?$)")
 _DOCKER = re.compile(_DOCKER_HEAD)
-_ANY = re.compile(rb"(?<![^\r\n])(?:" + _CRI_HEAD + b"|" + _DOCKER_HEAD + b")", re.MULTILINE)
+_ANY = re.compile(rb"(?<![^\r\n])(?:" + _CRI_HEAD + rb"[ \r\n]|" + _DOCKER_HEAD + b")")
 _WHOLE_CRI = re.compile(rb"\n" + _CRI_TIME + rb" std(?:out|err) F ")
 _DOCKER_FRAGMENT = re.compile(rb'stream"(?:(?<=[^n]","stream")|(?<=[^n]", "stream")|(?<=[^\\]n","stream"))')
 _JSON_ESCAPE = re.compile(rb'\\(?:["\\/bfnrt]|u(?![dD][89a-fA-F])[0-9a-fA-F]{4})')
@@ -105,12 +105,10 @@ def _join(record: bytes, line: int, held: dict[str, Fragment]) -> bytes:
     """The whole lines that one record adds to its stream. What is left of the stream goes into `held`."""
     if found := _CRI.match(record):
         stream, text, finished = found[1].decode(), record[found.end() :], found[2] == b"F"
-    elif found := _DOCKER.match(record):
-        try:
-            decoded = _docker.decode(record)
-        except (ValueError, RecursionError):
-            return _one_line(_JSON_ESCAPE.sub(_unescape, record[found.end() :]))
+    elif decoded := _decode_docker(record):
         stream, text, finished = decoded.stream, _one_line(decoded.log.encode()), decoded.log.endswith("\n")
+    elif found := _DOCKER.match(record):  # torn, or not UTF-8
+        return _one_line(_JSON_ESCAPE.sub(_unescape, record[found.end() :]))
     elif b"\r" in record and (found := _ANY.search(record, 1)):  # after a hole
         return record[: found.start()] + _join(record[found.start() :], line, held)
     else:
@@ -123,6 +121,13 @@ def _join(record: bytes, line: int, held: dict[str, Fragment]) -> bytes:
     if cut < len(text):
         held[stream] = Fragment(stream, text[cut:], line)
     return text[:cut]
+
+
+def _decode_docker(record: bytes) -> _DockerRecord | None:
+    try:
+        return _docker.decode(record)
+    except (ValueError, RecursionError):
+        return None
 
 
 def _one_line(text: bytes) -> bytes:

@@ -29,12 +29,15 @@ class Summary:
     def __init__(self) -> None:
         self.trials = 0
         self._stopped = 0
+        self._spared = 0
         self._failures: Counter[str] = Counter()
         self._suspects: dict[str, _Suspect] = {}
 
     def add(self, verdict: Verdict) -> None:
         self.trials += 1
         self._stopped += not verdict.retry
+        if any(one.action == "exclude_node" and one.node not in verdict.exclude_nodes for one in verdict.findings):
+            self._spared += 1
         if has_failed(verdict):
             cause = verdict.cause or verdict.cancellation or next(iter(verdict.exclusions), None)
             self._failures[cause.policy if cause else UNEXPLAINED] += 1
@@ -60,6 +63,8 @@ class Summary:
             yield f"  {node}: {_trials(suspect.trials)}{note}"
             for finding in suspect.evidence:
                 yield f"    {finding.file}:{finding.line}: {finding.policy}: {finding.text.strip()}"
+        if self._spared:
+            yield f"  Node faults that exclude no node are shown above, in {_trials(self._spared)}."
         if self._suspects:
             yield from (
                 "",

@@ -168,6 +168,14 @@ def test_a_folder_ends_with_a_summary_and_leaves_out_clean_trials(write):
     assert summary.endswith("--exclude=n1,n2\n")
 
 
+def test_the_summary_owns_up_to_faults_that_a_guard_held_back(write):
+    for node in range(4):
+        write(f"runs/t/n{node}.log", ECC)
+    summary = logwatch("scan", "runs/{trial}/{node}.log").stdout.partition("Summary of ")[2]
+    assert "Node faults that exclude no node are shown above, in 1 trial." in summary
+    assert "--exclude" not in summary
+
+
 def test_saved_output_does_not_match_again(write):
     report = logwatch("scan", write("a.log", ECC), write("b.log", OOM)).stdout
     assert ECC in report

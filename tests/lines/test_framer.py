@@ -97,6 +97,16 @@ def test_line_ends_within_a_docker_record_keep_the_files_numbering():
     assert framed(docker(b"a\nb") + docker(b"c", whole=False) + docker(b"d")) == [(1, b"a"), (1, b"b"), (3, b"cd")]
 
 
+def test_a_docker_record_reads_the_same_beside_a_fragment():
+    odd = b'{ "attrs": {}, "log" : "two\\n", "stream": "stderr" }\n'
+    assert framed(docker(b"one") + odd + docker(b"three", whole=False) + odd)[1:3] == [(2, b"two"), (4, b"two")]
+
+
+def test_half_a_header_does_not_make_a_log_a_containers():
+    line = cri(b"", whole=False).rstrip() + b"rinting"
+    assert framed(line + b"\rnext") == [(1, line), (1, b"next")]
+
+
 PIECES = [b"\n", b"\r", b"\0", b"\0\0\0", b"\x1b", b"[0m", b"x", b"\xef\xbb\xbf", b"\xff\xfe", b"\\", b'"']
 PIECES += [wrap(b"y", whole=whole)[:cut] for wrap in (cri, docker) for whole in (True, False) for cut in (None, -1, -3)]
 
