@@ -44,6 +44,8 @@ def decide(
             f"{wandering.policy} follows this trial from node to node, past max_excluded_nodes "
             f"({limits.max_excluded_nodes}), so the fault is the trial's own"
         )
+    elif attempt.stop and not latest.evidence.released:
+        stop = attempt.stop
     else:
         stop = _out_of_retries(history, cause, limits)
     return Verdict(

@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from logwatch.model.needs import Gang, Needs
+
 Outcome = Literal["running", "succeeded", "failed", "preempted", "killed", "unknown"]
 
 
@@ -46,6 +48,10 @@ class Attempt(Struct, frozen=True, omit_defaults=True):
     limits: Limits = Limits()
     started: float = 0
     ended: float | None = None
+    needs: Needs | None = None
+    gang: Gang | None = None
+    stop: str | None = None
+    """Why the scheduler cannot run it again."""
 
 
 def outcome_of(exit_code: int) -> Outcome:
