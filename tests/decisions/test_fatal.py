@@ -31,6 +31,7 @@ DOOMED = {
     "victims without ranks": traceback(OOM) + traceback(RESET),
     "the root cause's, not the last": traceback(OOM, 1) + traceback("KeyError: 3", 0) + summary(1),
     "steps flushed before the summary": traceback(OOM, 1) + steps(1, 3000) + summary(1),
+    "a lone line, then a victim": "corrupt record in shard 7\n" + traceback(RESET, 0) + summary(1),
     "a victim named as root cause": traceback(OOM, 1) + traceback(RESET, 0) + summary(0),
     "behind 500 victims": traceback(OOM, 0) + "".join(traceback(RESET + "." * 400, n) for n in range(1, 501)),
     "torn by another rank": traceback(IMPORT) + traceback("ModuleNotFoundErrorModuleNotFoundError: : No module"),
@@ -66,6 +67,12 @@ SURVIVED = {
     "quoted source": traceback("KeyError: 3").replace("run(", 'log("CUDA out of memory", '),
     "a skipped line": "corrupt record in shard 7\n" + steps(1, 2),
     "printed before the ranks met": traceback(IMPORT) + traceback(RESET, 0) + summary(0),
+    "the same under --tee": prefixed("[default1]:", traceback(IMPORT))
+    + prefixed("[default0]:", traceback(RESET, 0))
+    + summary(0),
+    "an import and steps under --tee": prefixed("[default1]:", traceback(IMPORT) + steps(1, 9)) + summary(1),
+    "an exit code that no exception gives": traceback(IMPORT) + summary(1, 3),
+    "a lone line of a rank that hung": "corrupt record in shard 7\n" + traceback(RESET, 0) + summary(0),
     "a hang": traceback(IMPORT) + "[rank1]:[E626 06:24:44] Watchdog caught collective operation timeout\n",
     "the same rank's later reset": traceback(OOM, 0) + traceback(RESET, 0) + summary(0),
     "a root cause that was killed": traceback(OOM, 1) + summary(1, -9),

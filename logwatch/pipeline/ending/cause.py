@@ -10,6 +10,7 @@ from logwatch.pipeline.ending.tail import Tail
 
 _MAX_READ = 600
 _COLLECTIVE = re.compile(r"(?i)gloo|nccl|c10d|tcpstore|torch\.distributed")
+_TORCH_PREFIX = re.compile(rb"\[rank\d+\]:")
 _IMPORT = re.compile(r"ImportError|ModuleNotFoundError")
 _COMPLAINT = re.compile(r"(?i)\b(?:error|fatal|failed|aborting|giving up|diverged)\b")
 
@@ -37,7 +38,7 @@ def choose(tail: Tail, candidates: list[Candidate], exits: list[Exit]) -> tuple[
     known = frozenset(line for candidate in candidates for line in candidate.lines)
     fallout = [candidate for candidate in candidates if is_fallout(candidate)]
     own = [candidate for candidate in candidates if not is_fallout(candidate)]
-    roots = [found.rank for found in exits if found.event != "peer" and found.rank is not None]
+    roots = _blamed_ranks(exits)
     tasks = [found.tasks for found in exits if found.event == "task"][:1]
     named = [one for one in own if tail[one.index].rank in roots or str(tail[one.index].task) in tasks]
     preempted = [one for one in fallout if one.kind == "preemption" and not (own and own[0].index > one.index)]
@@ -57,14 +58,25 @@ def choose(tail: Tail, candidates: list[Candidate], exits: list[Exit]) -> tuple[
     return None
 
 
+def _blamed_ranks(exits: list[Exit]) -> set[int]:
+    return {found.rank for found in exits if found.event != "peer" and found.rank is not None}
+
+
 def _outlived(tail: Tail, error: Candidate, after: After, talkative: bool, exits: list[Exit], named: bool) -> bool:
-    """Whether more follows the error than a dying job can have flushed."""
-    if after == "nothing" or (named and error.raised and not error.caught):
+    """Whether more follows the error than a dying job can have flushed, or the job ended in some other way."""
+    if named and error.raised and not error.caught and _has_torch_prefix(tail, error):
+        return False
+    text = tail[error.index].text
+    # An uncaught exception makes Python exit with 1.
+    codes = {found.code for found in exits if found.event == "root" and not found.signal}
+    if error.raised and "Error" in text and codes and 1 not in codes:
+        return True
+    if after == "nothing":
         return False
     if error.caught or not error.raised:
         return after == "progress" or (talkative and not exits)
     # Imports fail before training starts, so steps that follow one were not waiting in a buffer.
-    if after == "progress" and _IMPORT.search(tail[error.index].text):
+    if after == "progress" and _IMPORT.search(text):
         return True
     if tail.bytes_after(error.index) > FLUSH_BYTES * (1 + len(exits)):
         return True
@@ -74,11 +86,19 @@ def _outlived(tail: Tail, error: Candidate, after: After, talkative: bool, exits
 
 def _hides(tail: Tail, later: Candidate, error: Candidate, exits: list[Exit]) -> bool:
     """Whether a later complaint about a peer shows that the job survived the error."""
-    if tail[error.index].rank is not None:
+    if _has_torch_prefix(tail, error):
         return False
-    # PyTorch puts the rank before every uncaught traceback, once the ranks have met.
-    if tail[later.index].rank is not None and (later.raised or not exits):
+    # A lone line may still be the last word of another process, if a launcher saw one fail.
+    another_failed = bool(exits) and _blamed_ranks(exits) != {tail[later.index].rank}
+    if _has_torch_prefix(tail, later) and ((error.raised and later.raised) or not another_failed):
         return True
+    if tail[error.index].writer != tail[later.index].writer:
+        return False
     if later.raised and not exits and not _COLLECTIVE.search(tail[later.index].text):
         return True
     return aftermath(tail, error.lines[-1], later.index).after == "progress"
+
+
+def _has_torch_prefix(tail: Tail, error: Candidate) -> bool:
+    """Once the ranks have met, PyTorch puts `[rankN]:` before every uncaught traceback, and before no caught one."""
+    return bool(_TORCH_PREFIX.search(tail.raw[error.index], 0, 200))

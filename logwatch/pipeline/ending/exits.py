@@ -66,6 +66,7 @@ _FORMS: tuple[tuple[str, Event, str], ...] = (
     ),
 )  # fmt: skip
 _LITERALS = tuple(dict.fromkeys(literal for literal, _, _ in _FORMS))
+_MAX_ENDS = 16
 _STARTS = ("Setting OMP_NUM_THREADS environment variable", "[runner.py:")
 _ENTRY = re.compile(r"\s*(?:host\s*: (?P<host>\S+)|rank\s*: (?P<rank>\d{1,9}) |(?P<root>Root Cause))")
 _MPI_RANK = re.compile(r"Process name: \[.*,(\d{1,9})\]")
@@ -74,6 +75,7 @@ _MPI_RANK = re.compile(r"Process name: \[.*,(\d{1,9})\]")
 class Exit(Struct, kw_only=True):
     index: int
     event: Event
+    code: int | None = None
     signal: int | None = None
     rank: int | None = None
     host: str | None = None
@@ -88,11 +90,12 @@ def find_exits(tail: Tail) -> list[Exit]:
 def run_start(tail: Tail, exits: list[Exit], last_error: int) -> int:
     """The index at which the last run begins. A requeue or a restart appends to the log of the run before."""
     banners = tail.find(_STARTS) if exits else []
-    for found in reversed(exits):
-        if banners and found.index < banners[-1]:
-            return found.index + 1
-        if found.event in ("root", "peer", "worker", "task") and found is not exits[-1]:
-            continue
+    start = max((found.index + 1 for found in exits if banners and found.index < banners[-1]), default=0)
+    # One process's failure is often followed by the others' last steps, so only the last of those can end a run.
+    ends = [found for found in exits[:-1] if found.event not in ("root", "peer", "worker", "task")] + exits[-1:]
+    for found in reversed(ends[-_MAX_ENDS:]):
+        if found.index < start:
+            break
         after = aftermath(tail, found.index).after
         if found.event == "worker" and after != "nothing":
             return found.index + 1
@@ -104,7 +107,7 @@ def run_start(tail: Tail, exits: list[Exit], last_error: int) -> int:
             return found.index + 1
         if last_error > found.index and aftermath(tail, found.index, last_error).after == "progress":
             return found.index + 1
-    return 0
+    return start
 
 
 def summarize(exits: list[Exit], culprit: bool) -> tuple[Literal["failed", "preempted", "killed"] | None, int | None]:
@@ -153,8 +156,7 @@ def _parse(tail: Tail, index: int) -> Iterator[Exit]:
             parts = match.groupdict()
             found = Exit(index=index, event=event, signal=_signal(parts), host=parts.get("host"))
             found.tasks = parts.get("tasks") or ""
-            if parts.get("rank"):
-                found.rank = int(parts["rank"])
+            found.code, found.rank = (int(parts[key]) if parts.get(key) else None for key in ("code", "rank"))
             if event == "peer":
                 _read_entry(tail, found)
             elif literal == "Exit code:" and (name := _MPI_RANK.search(tail[max(0, index - 1)].text)):

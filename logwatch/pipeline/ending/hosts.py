@@ -11,15 +11,16 @@ from logwatch.pipeline.ending.tail import Tail
 
 MAX_TIES = 16
 _SAMPLE_LINES = 64
-_MAX_TASKS = 4096
+_MAX_TASKS = 16384
 
 
-def find_hosts(tail: Tail, exits: Iterable[Exit], matches: Iterable[Match]) -> Hosts:
+def find_hosts(tail: Tail, exits: list[Exit], matches: Iterable[Match]) -> Hosts:
     faults = [match for match in matches if match.policy.action == "exclude_node"]
     ties: list[tuple[str | None, int | None, int | None]] = []
     for found in exits:
         ties.append((found.host, found.rank, tail[found.index].task if found.event in ("root", "peer") else None))
-        ties += [(found.host, None, task) for task in islice(_expand(found.tasks), _MAX_TASKS)]
+    tasks = ((found.host, None, task) for found in exits for task in _expand(found.tasks))
+    ties += islice(tasks, _MAX_TASKS)
     sample = range(max(0, len(tail) - (_SAMPLE_LINES if faults else 4)), len(tail))
     for index in (*tail.find([" NCCL "] if faults else []), *sample):
         line = tail[index]

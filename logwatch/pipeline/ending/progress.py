@@ -5,12 +5,12 @@ from itertools import islice
 
 from logwatch.pipeline.ending.tail import Tail
 
-_NUMBER = r"""["']?\s*[:=#]?\s*["'\[(]?\s*(\d{1,15}(?:,\d{3})*(?:\.\d{1,9})?)"""
+_NUMBER = r"""["']?\s*+[:=#]?\s*+["'\[(]?\s*+(\d{1,15}(?:,\d{3})*(?:\.\d{1,9})?)"""
 _EPOCH = re.compile(r"(?<!max_)(?<!num_)epoch(?:_num)?" + _NUMBER)
 _STEP = re.compile(r"(?:step(?:_num)?|\bsteps|iter(?:ation)?|updates|\bit|\bbatch(?:_idx)?|samples_count)" + _NUMBER)
 _FRACTION = re.compile(r"(?:^|\[) *(\d{1,15}) ?/ ?\d+(?:\]| \[| ━)")
 _BAR = re.compile(r"\| *(\d{1,15})/\d+ \[|\b(\d{1,15})it \[\d")
-_METRIC = re.compile(r"""loss\w*["']?\s*[:= ]\s*["']?-?\d|:::mllog""")
+_METRIC = re.compile(r"""loss\w{0,20}["']?[:= ]{1,9}["']?-?\d|:::mllog""")
 _FINISHED = re.compile(r"(?:training|run|job) (?:is |has )?(?:complete|finished|done|succeeded)|exits successfully")
 _NOT_TRAINING = re.compile(r"Traceback|(?:Error|Exception)\b|NCCL|srun: |slurmstepd|wandb: |^\s*File \"|^\s*│")
 
