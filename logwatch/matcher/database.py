@@ -36,11 +36,10 @@ class _PerThread(threading.local):
 
 
 class Database:
-    """Ids count through the needles and then the expressions. All markers share the next, `marker`."""
+    """Ids count through the needles, then the expressions, then the markers."""
 
     def __init__(self, needles: Sequence[Needle], expressions: Sequence[str], markers: Sequence[bytes] = ()) -> None:
         self._needles = len(needles)
-        self.marker = len(needles) + len(expressions)
         # With its case as a flag, and not inline, Hyperscan takes a needle for the literal that it is and skips most
         # of its compiler.
         entries = [(literal(Needle(text)), hyperscan.HS_FLAG_CASELESS if fold else 0) for text, fold in needles]
@@ -48,11 +47,8 @@ class Database:
         entries += [(literal(Needle(marker)), hyperscan.HS_FLAG_SINGLEMATCH) for marker in markers]
         entries.append(_TUNING)
         self._database = hyperscan.Database()
-        self._database.compile(
-            [expression.encode() for expression, _ in entries],
-            ids=[*range(self.marker), *[self.marker] * len(markers), self.marker + 1],
-            flags=[flags for _, flags in entries],
-        )
+        # No `ids`: the binding leaks those that it is given.
+        self._database.compile([text.encode() for text, _ in entries], flags=[flags for _, flags in entries])
         self._thread = _PerThread(self._database)
 
     def scan(self, text: bytes) -> dict[int, list[int]]:

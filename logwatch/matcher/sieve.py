@@ -39,14 +39,13 @@ class Sieve:
                 self.widen([pattern for needle in flood.needles for pattern in owners[needle]])
         if not hits:
             return {}, False
-        marked = hits.pop(database.marker, None) is not None
         candidates: dict[Pattern, list[int]] = defaultdict(list)
         for hit, ends in hits.items():
-            for pattern in owners[hit]:
+            for pattern in owners[hit] if hit < len(owners) else ():
                 candidates[pattern] += ends
         for ends in candidates.values():
             ends.sort()
-        return candidates, marked
+        return candidates, max(hits) >= len(owners)
 
     def missed(self, pattern: Pattern, misses: int) -> None:
         """Takes note of offsets that led to no match, and widens once they have cost as much as that will."""

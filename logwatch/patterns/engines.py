@@ -1,6 +1,7 @@
 """The two engines that decide whether one line matches. Both read bytes that are not UTF-8 as U+FFFD."""
 
 from collections.abc import Sequence
+from time import thread_time
 
 import re2
 
@@ -53,9 +54,17 @@ class Backtracking:
             raise PatternError(str(error)) from None
 
     def find(self, line: bytes, seconds: float = LINE_SECONDS) -> Spans | None:
-        """Raises TimeoutError after `seconds` of CPU time."""
+        """Raises TimeoutError after about `seconds` of CPU time."""
         text = line.decode(errors="replace")
-        found = self._search(text, timeout=seconds)
+        started = thread_time()
+        while True:
+            try:
+                found = self._search(text, timeout=seconds)
+                break
+            except TimeoutError:
+                # The limit runs on while this thread waits for a busy CPU, which is no fault of the pattern.
+                if thread_time() - started > seconds / 2:
+                    raise
         if found is None:
             return None
         if line.isascii():
