@@ -1,5 +1,6 @@
 """`logwatch scan`"""
 
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -35,6 +36,7 @@ def command(patterns: tuple[str, ...], exit_code: int | None, config: Config) ->
     sources = [SourceConfig(path=pattern) for pattern in patterns] or config.sources
     if not sources:
         raise UsageError("nothing to scan: give a file, a folder, a pattern, or - for standard input")
+    gc.set_threshold(100_000)  # A scan makes many objects that last, and hardly any cycles.
     progress = _Progress()
     scanner = Scanner(config, exit_code, progress.say)
     problems: list[str] = []

@@ -19,7 +19,7 @@ _CRI_HEAD = _CRI_TIME + rb" (stdout|stderr) ([FP])(?::\S*)?"
 _DOCKER_HEAD = rb'\{(?:"(?:stream|time)": ?"[^"\n]*", ?){0,2}"log": ?"'
 _CRI = re.compile(_CRI_HEAD + rb"(?: |\r?$)")
 _DOCKER = re.compile(_DOCKER_HEAD)
-_ANY = re.compile(rb"(?<![^\r\n])(?:" + _CRI_HEAD + rb"[ \r\n]|" + _DOCKER_HEAD + b")")
+_ANY = re.compile(rb"(?<![^\r\n])(?:" + _CRI_HEAD + rb"(?: |\r?\n)|" + _DOCKER_HEAD + b")")
 _WHOLE_CRI = re.compile(rb"\n" + _CRI_TIME + rb" std(?:out|err) F ")
 _DOCKER_FRAGMENT = re.compile(rb'stream"(?:(?<=[^n]","stream")|(?<=[^n]", "stream")|(?<=[^\\]n","stream"))')
 _JSON_ESCAPE = re.compile(rb'\\(?:["\\/bfnrt]|u(?![dD][89a-fA-F])[0-9a-fA-F]{4})')
@@ -109,7 +109,7 @@ def _join(record: bytes, line: int, held: dict[str, Fragment]) -> bytes:
         stream, text, finished = decoded.stream, _one_line(decoded.log.encode()), decoded.log.endswith("\n")
     elif found := _DOCKER.match(record):  # torn, or not UTF-8
         return _one_line(_JSON_ESCAPE.sub(_unescape, record[found.end() :]))
-    elif b"\r" in record and (found := _ANY.search(record, 1)):  # after a hole
+    elif b"\r" in record and (found := _ANY.search(record + b"\n", 1)):  # after a hole
         return record[: found.start()] + _join(record[found.start() :], line, held)
     else:
         return record

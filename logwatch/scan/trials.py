@@ -22,6 +22,8 @@ from logwatch.scan.logs import Log
 from logwatch.scan.reading import Reading, Task
 from logwatch.scan.workers import read_logs
 
+_NO_NODES: frozenset[str] = frozenset()
+
 
 class _Plan(Struct, frozen=True, gc=False):
     """One trial: its attempts in order, each with the logs to read."""
@@ -73,7 +75,7 @@ class Scanner:
         attempts = []
         for number, its_logs in sorted(by_attempt.items()):
             exit_code = self._exit_code if number == last else None
-            nodes = frozenset([log.node for log in its_logs if log.node])
+            nodes = frozenset([log.node for log in its_logs if log.node]) or _NO_NODES
             attempt = Attempt(
                 trial,
                 number,

@@ -33,7 +33,6 @@ def read_logs(tasks: Sequence[Task], advance: Callable[[int], object]) -> Iterat
     """One reading for each task, in order. `advance` is told of the stored bytes as they are read."""
     # glibc hands block-sized buffers back to the kernel, to fault them in again, until it has freed a larger one.
     bytes(16 * 1024 * 1024)
-    gc.freeze()  # The collector would walk the tasks again and again, and in a worker copy their pages.
     costs = [_cost(task) for task in tasks]
     workers = min(len(os.sched_getaffinity(0)), MAX_WORKERS, len(tasks), sum(costs) // WORKER_BYTES)
     if workers < 2:
@@ -63,6 +62,7 @@ def _deal(costs: Sequence[int], workers: int) -> list[list[int]]:
 
 def _read_shares(shares: list[list[Task]], advance: Callable[[int], object]) -> list[Reading]:
     LogReader(shares[0][0].policies)  # Compiled once, here.
+    gc.freeze()  # A worker's collector would copy every page that it walks.
     done = memoryview(mmap.mmap(-1, 8 * len(shares))).cast("q")  # Bytes read, by worker.
     told = 0
 
