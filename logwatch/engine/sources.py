@@ -19,7 +19,7 @@ def pattern_source(source: SourceConfig, config: Config) -> Source:
         if path.startswith(state):
             return None
         if not path.isascii():
-            path = os.fsencode(path).decode(errors="replace")
+            path = os.fsencode(path).decode(errors="backslashreplace")
             captures = pattern.match(path) or Captures()
         user_layer = source.config and captures.fill(source.config)
         return Log(

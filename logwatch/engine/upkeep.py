@@ -9,6 +9,7 @@ from functools import partial
 from logwatch.engine.engine import Engine
 from logwatch.engine.recorder import DRAFT_SECONDS
 from logwatch.ledger.database import LedgerError
+from logwatch.tailer.tailer import HUNG_SECONDS
 
 log = logging.getLogger(__name__)
 
@@ -28,11 +29,23 @@ async def save_cursors(engine: Engine) -> None:
 
 async def fire_stalls(engine: Engine) -> None:
     # Logs that were written while the daemon was down wind the clocks first.
-    await engine.tailer.find()
+    recorder, tailer = engine.recorder, engine.tailer
+    await tailer.find()
     while True:
         await asyncio.sleep(STALL_SECONDS)
-        if engine.recorder.fire_stalls(engine.tailer.is_behind, time.time()):
-            await engine.recorder.commit_or_wait()
+        now, fired = time.time(), False
+        overdue = [draft for draft in recorder.overdue(now) if not tailer.is_behind(draft.attempt.trial)]
+        if overdue and recorder.paused_since is None:
+            with suppress(TimeoutError, LedgerError):
+                async with asyncio.timeout(2 * HUNG_SECONDS):
+                    # Without inotify, the sign of life may be waiting for the next sweep.
+                    await tailer.find()
+                    for draft in overdue:
+                        if not await tailer.read_to_end(tailer.files_of(draft.attempt.trial)):
+                            recorder.fire_stalls(draft, now)
+                            fired = True
+        if fired or recorder.is_rested:
+            await recorder.commit_or_wait()
 
 
 async def reload_policies(engine: Engine, hangup: asyncio.Event) -> None:
@@ -53,6 +66,8 @@ async def reload_user_policies(engine: Engine) -> None:
 
 async def age_out(engine: Engine) -> None:
     retention = engine.config.retention
+    # A file's cursor is safe from ageing once the file is followed.
+    await engine.tailer.find()
     while True:
         await asyncio.sleep(min(AGE_SECONDS, max(1, retention / 2)))
         now, recorder, tailer = time.time(), engine.recorder, engine.tailer

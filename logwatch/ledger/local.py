@@ -87,6 +87,12 @@ class LocalLedger(Store):
         )
         return [(os.fsdecode(at), body) for at, body in rows]
 
+    def followed_paths(self, folder: str) -> list[tuple[str, int]]:
+        """The paths and inode numbers of the files below `folder` that were being followed."""
+        start = os.fsencode(folder.rstrip("/"))
+        statement = "SELECT path, inode FROM cursors WHERE path > ? AND path < ? AND gone IS NULL"
+        return [(os.fsdecode(at), int(n)) for at, n in self.database.execute(statement, start + b"/", start + b"0")]
+
     def age_out_cursors(self, followed: Container[str], now: float, before: float) -> None:
         """A cursor outlives its trial for as long as its file exists, so an old log never comes back as news."""
         with self.database.transaction():

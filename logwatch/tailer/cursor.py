@@ -34,6 +34,10 @@ class Log(Struct, frozen=True, omit_defaults=True):
     """The attempt's nodes, where known: these are the host names that a line's prefix may hold."""
     read_as: int | None = None
     """The uid with whose rights to open it."""
+    truncates: bool | None = None
+    """Whether an attempt empties the file that it takes over, or appends. If None, content, size and mtime tell."""
+    started: float = 0
+    """When the attempt started, if known. A file last written before that holds only earlier attempts' lines."""
 
 
 Stamp = tuple[int, int]
@@ -51,12 +55,20 @@ class Cursor(Struct, frozen=True, omit_defaults=True):
     log: Log
     path: str
     inode: int
-    generation: int = 0
     offset: int = 0
-    start: int = 0
-    """Where the attempt began, in a file that several attempts append to."""
+    generation: int = 0
     head: int = 0
     tail: int = 0
     reader: ReaderState | None = None
     settled: Stamp | None = None
     """The file's stamp, if all of it had been read and its ending judged."""
+    rotated: bool = False
+    """It began under another name."""
+    start: int = 0
+    """Where the attempt began, in a file that several attempts append to."""
+    inherited: int | None = None
+    """The modification time at which the attempt took the file over, until it has written to it."""
+    rewound: int = 0
+    """The file's change time when it was last found truncated in this attempt."""
+    ended: bool = False
+    """Its source was removed with nothing left to read, so what follows is a later attempt's."""

@@ -1,29 +1,26 @@
-"""Reads one file, by inode, and notices when it no longer holds what was read.
+"""Turns what is written to one file into matches, and starts over when the file no longer holds what was read.
 
 Only its lane's thread calls `visit`. What a visit returns belongs together: the matches, and the cursor past them.
 """
 
-import fcntl
+import errno
 import os
 from collections.abc import Callable
 from contextlib import suppress
 
 from msgspec import Struct
-from xxhash import xxh3_64, xxh3_64_intdigest
+from msgspec.structs import replace
 
 from logwatch.matcher.match import Match
 from logwatch.model.ending import Ending
 from logwatch.pipeline.reader import BLOCK_BYTES, TAIL_BYTES, LogReader
 from logwatch.policy.policy import Policy
+from logwatch.tailer.checked import CheckedBytes, Rewritten
 from logwatch.tailer.cursor import Cursor, Layering, Log
-from logwatch.tailer.opening import as_user, open_regular
+from logwatch.tailer.opening import open_log
 
 QUIET_SECONDS = 0.5
 """After this long with no new bytes, the unfinished line is matched and the ending judged."""
-
-HEAD_BYTES = 64 * 1024
-CHECK_BYTES = 256
-_FS_IOC_GETVERSION = 0x80087601
 
 PolicyLookup = Callable[[Layering], tuple[Policy, ...]]
 
@@ -35,6 +32,8 @@ class Progress(Struct, gc=False):
     log: Log
     matches: list[Match]
     at: float = 0
+    first: bool = False
+    """Nothing had been read from it, nor had it been found empty."""
     read: int = 0
     behind: bool = False
     ending: Ending | None = None
@@ -45,249 +44,208 @@ class Progress(Struct, gc=False):
     error: str | None = None
 
 
-def _generation(fd: int) -> int:
-    """Differs between two files that had the same inode number, on file systems that keep it."""
-    try:
-        return int.from_bytes(fcntl.ioctl(fd, _FS_IOC_GETVERSION, bytes(8))[:4], "little")
-    except OSError:
-        return 0
-
-
 class FollowedFile:
     __slots__ = (
-        "_checked",
-        "_fd",
-        "_generation",
-        "_hasher",
-        "_head",
-        "_policies",
-        "_reader",
-        "_start",
-        "_state",
-        "_tail",
-        "active",
-        "deleted",
-        "device",
-        "forgotten",
-        "hinted",
-        "id",
-        "inode",
-        "log",
-        "offset",
-        "path",
-        "predecessor",
-        "retired",
-        "settled",
-        "size",
+        "_bytes", "_inherited", "_policies", "_reader", "_rewound", "_start", "_state", "active", "deleted", "device",
+        "forgotten", "hinted", "id", "inode", "log", "path", "predecessor", "retired", "rotated", "settled", "size",
+        "whereabouts",
     )  # fmt: skip
 
-    def __init__(self, cursor: Cursor, device: int = 0) -> None:
+    def __init__(self, cursor: Cursor, device: int) -> None:
         self.id, self.log, self.path, self.inode = cursor.id, cursor.log, cursor.path, cursor.inode
-        self.offset, self.settled, self.device = cursor.offset, cursor.settled, device
+        self.settled, self.rotated, self.device = cursor.settled, cursor.rotated, device
         self.size = cursor.offset
-        """The largest size seen."""
+        """The largest size seen since it was last truncated."""
         self.active = 0.0
         """When a visit last found new bytes."""
         self.retired: float | None = None
         """When its path stopped leading to it."""
+        self.whereabouts: str | None = None
+        """Where it was last seen since."""
         self.deleted = self.forgotten = False
         self.hinted = False
         """Whether inotify has ever told of a write to it."""
         self.predecessor: FollowedFile | None = None
         """The file that it replaced, which is read first."""
-        self._generation, self._start, self._state = cursor.generation, cursor.start, cursor.reader
-        self._head, self._tail = cursor.head, cursor.tail
-        self._fd: int | None = None
-        self._hasher: xxh3_64 | None = None
-        self._checked = b""
+        self._start, self._state = cursor.start, cursor.reader
+        self._inherited, self._rewound = cursor.inherited, cursor.rewound
+        self._bytes = CheckedBytes(cursor)
         self._reader: LogReader | None = None
         self._policies: tuple[Policy, ...] = ()
 
     @property
+    def offset(self) -> int:
+        return self._bytes.offset
+
+    @property
+    def unread(self) -> int:
+        return max(0, self.size - self._bytes.offset)
+
+    @property
     def is_open(self) -> bool:
-        return self._fd is not None
+        return self._bytes.fd >= 0
 
     @property
     def is_unsettled(self) -> bool:
-        return self.settled is None or self.size > self.offset
+        return self.settled is None or self.size > self._bytes.offset
 
     def cursor(self) -> Cursor:
-        self._save()
         return Cursor(
-            self.id, self.log, self.path, self.inode, self._generation, self.offset, self._start,
-            self._head, self._tail, self._state, self.settled,
+            self.id, self.log, self.path, self.inode, self.offset, *self._bytes.fingerprint(),
+            self._state if self._reader is None else self._reader.state(),
+            self.settled, self.rotated, self._start, self._inherited, self._rewound,
         )  # fmt: skip
+
+    def saw(self, info: os.stat_result) -> None:
+        """Notes its size, unless that was taken before it was truncated."""
+        if info.st_ctime_ns > self._rewound:
+            self.size = max(self.size, info.st_size)
 
     def close(self) -> None:
         """Gives up the descriptor and the buffers. The next visit takes up from the same place."""
-        self._save()
-        if self._fd is not None:
-            os.close(self._fd)
-        self._fd, self._hasher, self._reader, self._checked = None, None, None, b""
+        if self._reader is not None:
+            self._state, self._reader = self._reader.state(), None
+        self._bytes.close()
+
+    def move(self, path: str) -> bool:
+        """Follows a rename, unless the file at `path` has only been given the same inode number."""
+        self.whereabouts = path
+        if not self.is_intact():
+            return False
+        self.path, self.rotated, self.whereabouts = path, True, None
+        return True
+
+    def is_intact(self) -> bool:
+        with suppress(OSError):
+            if self._confirm():
+                return True
+        self.close()
+        return False
+
+    def begin_attempt(self, log: Log) -> None:
+        """Gives another attempt all that is written from here on. Its first write shows whether it truncates."""
+        self.close()
+        # A truncation that came before the news of this attempt was its own.
+        rewound = log.truncates is not False and self._rewound > log.started * 1e9
+        self.log, self._start, self._rewound = log, self.offset, 0
+        self._inherited = self.settled[1] if self.settled else 0
+        self._drop_unfinished_line()
+        if rewound:
+            self._bytes.offset = self._start = 0
+            self._state = self._inherited = self.settled = None
 
     def visit(
         self, lookup: PolicyLookup, now: float, blocks: int, flush: bool = False, failed: bool = False
     ) -> Progress:
         """Reads up to `blocks` blocks. `flush` does not wait for quiet; `failed` wants an ending from any log."""
-        progress = Progress(self, self.log, [], now)
+        progress = Progress(self, self.log, [], now, not self._bytes.offset and self.settled is None)
         try:
-            reader = self._prepare(lookup, now, flush, progress)
-            for _ in range(blocks):
-                if not self._read_block(reader, now, progress):
-                    break
-            else:
-                progress.behind = True
-            if progress.read:
-                self.settled = None
-            if flush or progress.behind or self.retired or progress.read in (0, self.offset):
-                self._take_stock(reader, now, flush, failed, progress)
+            # The head is costly to check on every write, so a busy file is checked by its last bytes alone.
+            if flush or self._bytes.fd < 0 or now - self.active >= QUIET_SECONDS or self._inherited is not None:
+                self._check(lookup, flush, progress)
+            reader = self._read(lookup, blocks, progress)
+            if flush or progress.first or progress.behind or self.retired or not progress.read:
+                self._take_stock(reader, flush, failed, progress)
             if reader.long_lines or reader.timeouts:
                 progress.long_lines, progress.timeouts = reader.long_lines, reader.timeouts
                 reader.long_lines = reader.timeouts = 0
-        except OSError as error:
-            progress.error = error.strerror
-            if self.retired is not None:
-                progress.lost, self.size = self.size - self.offset, self.offset
+        except Rewritten:
+            # The next visit, which follows at once, checks in depth.
+            self.active, progress.behind = 0, True
+        except Exception as error:  # Whatever one log or one user's layer brings about, the others are still read.
+            progress.error = (isinstance(error, OSError) and error.strerror) or f"{type(error).__name__}: {error}"
+            if self.retired is not None and self.whereabouts is None:
+                progress.lost, self.size = progress.lost + self.unread, self.offset
             self.close()
         return progress
 
-    def move(self, path: str) -> bool:
-        """Follows a rename, unless the file at `path` has only been given the same inode number."""
-        was, self.path, self.retired = (self.path, self.retired), path, None
-        self._save()
-        with suppress(OSError):
-            if self.offset and self._confirm():
-                return True
-        self.path, self.retired = was
-        self.close()
-        return False
+    def _open(self) -> int:
+        return open_log(self.whereabouts or self.path, self.log.read_as, self.inode)
 
-    def begin_attempt(self, log: Log, rewind: bool) -> None:
-        """Gives what follows to another attempt: all the file if that truncated it, else what is appended."""
-        self.close()
-        self.log, self._start = log, self.offset
-        if rewind:
-            self._start = self.offset = self.size = 0
-            self._state = self.settled = None
+    def _confirm(self) -> bool:
+        if not self.is_open:
+            self._bytes.fd = self._open()
+        return self._bytes.confirm()
 
-    def _save(self) -> None:
-        if self._reader is not None and self._hasher is not None:
-            self._state = self._reader.state()
-            self._head, self._tail = self._hasher.intdigest(), xxh3_64_intdigest(self._checked)
+    def _check(self, lookup: PolicyLookup, flush: bool, progress: Progress) -> None:
+        if flush and self.is_open:
+            # A network file system can show a stale size or page. Opening the file anew refreshes both.
+            with suppress(OSError):
+                os.close(self._open())
+        intact = self._confirm()
+        if not intact and self.retired is None:
+            self.close()
+            intact = self._confirm()
+        if not intact and self.retired is not None and not self._bytes.is_same_inode():
+            self.whereabouts = None
+            raise FileNotFoundError(errno.ENOENT, "replaced by another file")
+        size, info = self.size, os.fstat(self._bytes.fd)
+        if self._inherited is not None and (info.st_mtime_ns != self._inherited or not intact):
+            self._inherited, truncates = None, self.log.truncates
+            if truncates or not intact or (truncates is None and info.st_size <= self._start):
+                self._state = self._reader = None
+                self._rewind(info)
+        elif not intact or (not self.offset and info.st_size < size):
+            progress.matches += self._reader_for(lookup).close()
+            progress.truncated, progress.lost = True, self.unread
+            self._rewind(info)
+            self._rewound = info.st_ctime_ns
 
-    def _prepare(self, lookup: PolicyLookup, now: float, flush: bool, progress: Progress) -> LogReader:
-        # The head is costly to check on every write, so a busy file is checked by its last bytes alone.
-        if self._fd is None or flush or now - self.active >= QUIET_SECONDS:
-            self._save()
-            if not self._confirm():
-                # A network file system can show a stale size or page. Opening anew refreshes both.
-                if self.retired is None:
-                    self.close()
-                if not self._confirm():
-                    self._restart(lookup, progress)
-        return self._reader_for(lookup)
+    def _rewind(self, info: os.stat_result) -> None:
+        self._bytes.rewind()
+        self._start, self.size, self.settled = 0, info.st_size, None
+
+    def _drop_unfinished_line(self) -> None:
+        if state := self.cursor().reader:
+            self._reader, self._state = None, replace(state, partial=b"", fragments=(), early=(), troubled_until=0)
 
     def _reader_for(self, lookup: PolicyLookup) -> LogReader:
         policies = lookup(self.log.layering)
-        if self._reader is None:
-            self._reader = LogReader(policies, self._state, self.log.nodes)
-        elif policies is not self._policies:
-            self._reader.use(policies)
-        self._policies = policies
         if self.predecessor is not None:
             # The predecessor has matched its unfinished line. This takes over its position and its CRI fragments.
             self._reader = LogReader(policies, self.predecessor.cursor().reader, self.log.nodes)
             self._reader.close()
             self.predecessor = None
+        elif self._reader is None:
+            self._reader = LogReader(policies, self._state, self.log.nodes)
+        elif policies is not self._policies:
+            self._reader.use(policies)
+        self._policies = policies
         return self._reader
 
-    def _open(self) -> int:
-        path = self.path
-        if self.retired is not None:
-            with as_user(self.log.read_as), os.scandir(os.path.dirname(os.path.realpath(path))) as entries:
-                path = next((entry.path for entry in entries if entry.inode() == self.inode), path)
-        try:
-            fd = open_regular(path, self.log.read_as)
-        except PermissionError:
-            if self.log.read_as is not None or os.geteuid() != 0:
-                raise
-            # Root is nobody on a squashed mount, where the file's owner can still read it.
-            fd = open_regular(path, os.lstat(path).st_uid)
-        if os.fstat(fd).st_ino != self.inode:
-            os.close(fd)
-            raise FileNotFoundError(0, "replaced by another file")
-        return fd
+    def _read(self, lookup: PolicyLookup, blocks: int, progress: Progress) -> LogReader:
+        reader, source = self._reader_for(lookup), self._bytes
+        for _ in range(blocks):
+            earlier = self._start - source.offset
+            if data := source.read(min(earlier, BLOCK_BYTES) if earlier > 0 else BLOCK_BYTES):
+                self.active, self.settled = progress.at, None
+                progress.read += len(data)
+                try:
+                    matches = reader.feed(data)
+                except Exception:
+                    progress.lost += len(data)
+                    raise
+                if earlier <= 0:
+                    progress.matches += matches
+                else:  # An earlier attempt's lines are read only for their number.
+                    self._drop_unfinished_line()
+                    reader = self._reader_for(lookup)
+            if not source.more:
+                break
+        progress.behind = source.more
+        return reader
 
-    def _confirm(self) -> bool:
-        """Opens the file if need be, and tells whether it holds what the cursor says was read."""
-        generation = self._generation
-        if self._fd is None:
-            self._fd = self._open()
-            self._generation = _generation(self._fd)
-        if not self.offset:
-            self._hasher, self._checked = xxh3_64(), b""
-            return True
-        hasher = xxh3_64(os.pread(self._fd, min(self.offset, HEAD_BYTES), 0))
-        length = min(self.offset, CHECK_BYTES)
-        checked = os.pread(self._fd, length, self.offset - length)
-        if (hasher.intdigest(), xxh3_64_intdigest(checked), self._generation) != (self._head, self._tail, generation):
-            self._generation = generation
-            return False
-        self._hasher, self._checked = hasher, checked
-        return True
-
-    def _restart(self, lookup: PolicyLookup, progress: Progress) -> None:
-        assert self._fd is not None
-        generation = _generation(self._fd)
-        if self.retired is not None and generation != self._generation:
-            raise FileNotFoundError(0, "replaced by another file")
-        progress.matches += self._reader_for(lookup).close()
-        progress.truncated = True
-        progress.lost += max(0, self.size - self.offset)
-        self._generation, self._hasher, self._checked = generation, xxh3_64(), b""
-        self.offset = self._start = self.size = 0
-        self.settled = None
-
-    def _read_block(self, reader: LogReader, now: float, progress: Progress) -> bool:
-        """Returns whether more may follow."""
-        assert self._fd is not None and self._hasher is not None
-        checked = self._checked
-        # One read gets the new bytes and those before them, so no truncation can fall between check and read.
-        raw = os.pread(self._fd, BLOCK_BYTES, self.offset - len(checked))
-        if not raw.startswith(checked):
-            # The next visit, which follows at once, checks in depth.
-            self.active, progress.behind = 0, True
-            return False
-        data, more = raw[len(checked) :], len(raw) == BLOCK_BYTES
-        if data.endswith(b"\0") and not (more and self._data_follows()):
-            # NFS shows zeros for bytes that have not arrived yet, so zeros at the end are read again.
-            data = data.rstrip(b"\0")
-        if not data:
-            return False
-        if self.offset < HEAD_BYTES:
-            self._hasher.update(memoryview(data)[: HEAD_BYTES - self.offset])
-        self.offset += len(data)
-        self.active = now
-        self._checked = data[-CHECK_BYTES:] if len(data) >= CHECK_BYTES else (checked + data)[-CHECK_BYTES:]
-        progress.read += len(data)
-        progress.matches += reader.feed(data)
-        return more
-
-    def _data_follows(self) -> bool:
-        assert self._fd is not None
-        return os.pread(self._fd, 1, max(0, os.fstat(self._fd).st_size - 1)) not in (b"\0", b"")
-
-    def _take_stock(self, reader: LogReader, now: float, flush: bool, failed: bool, progress: Progress) -> None:
+    def _take_stock(self, reader: LogReader, flush: bool, failed: bool, progress: Progress) -> None:
         """Notes the size, and at the end of a quiet file matches its unfinished line and judges its ending."""
-        assert self._fd is not None
-        info = os.fstat(self._fd)
+        info, offset = os.fstat(self._bytes.fd), self._bytes.offset
         self.size, self.deleted = max(self.size, info.st_size), not info.st_nlink
-        if progress.behind or (not flush and now - min(self.active, info.st_mtime) < QUIET_SECONDS):
+        if progress.behind or (not flush and progress.at - min(self.active, info.st_mtime) < QUIET_SECONDS):
             return
-        if self.settled is None or failed:
-            progress.matches += reader.pause()
-            if (failed or reader.troubled) and (length := min(self.offset - self._start, TAIL_BYTES)):
-                tail = os.pread(self._fd, length, self.offset - length)
-                progress.ending = reader.ending(tail, self.log.origin.file)
+        judged = self.settled is not None and not failed
         # Bytes that came after the read must not pass for seen.
-        self.settled = min(info.st_size, self.offset), info.st_mtime_ns
+        self.settled = min(info.st_size, offset), info.st_mtime_ns
+        if not judged:
+            progress.matches += reader.pause()
+            if (failed or reader.troubled) and offset > self._start:
+                tail = self._bytes.before(min(offset - self._start, TAIL_BYTES))
+                progress.ending = reader.ending(tail, self.log.origin.file)

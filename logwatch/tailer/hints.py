@@ -3,19 +3,27 @@
 import asyncio
 import logging
 import os
+import re
+import struct
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
-from inotify_simple import INotify, flags
+from inotify_simple import INotify, flags, parse_events
 
 log = logging.getLogger(__name__)
 
-_CHANGES = flags.CREATE | flags.MOVED_TO | flags.MOVED_FROM | flags.DELETE | flags.ATTRIB
 _WRITE = int(flags.MODIFY)
+_MASK = _WRITE | flags.CREATE | flags.MOVED_TO | flags.MOVED_FROM | flags.DELETE | flags.ATTRIB | flags.MOVE_SELF
+_UNUSED_SECONDS = 300
 
 # A wake-up costs far more than a line, so the pause before the next one grows with the rate of events.
 _PAUSE_PER_EVENT_RATE = 50e-6
 _MAX_PAUSE = 0.3
+
+# One event: three words, the length of its padded name, and the name. Most repeat, and need not be parsed.
+_NAMES = (re.escape(struct.pack("I", length)) + b".{%d}" % length for length in (*range(16, 257, 16), 0))
+_EVENT = re.compile(b".{12}(?:%b)" % b"|".join(_NAMES), re.DOTALL)
 
 
 class Hints:
@@ -26,7 +34,8 @@ class Hints:
     ) -> None:
         self._written, self._changed, self._overflowed = written, changed, overflowed
         self._folders: dict[int, set[str]] = {}
-        self._watched: set[str] = set()
+        self._wanted: dict[str, float] = {}
+        """When each watched folder was last asked for."""
         self._inotify: INotify | None = None
 
     def start(self) -> None:
@@ -35,33 +44,45 @@ class Hints:
         except OSError as error:
             log.warning("no inotify (%s), so files are only polled", error.strerror)
 
+    def close(self) -> None:
+        if (inotify := self._inotify) is not None:
+            self._inotify = None
+            asyncio.get_running_loop().remove_reader(inotify.fileno())
+            inotify.close()
+
     def watch(self, folder: str) -> None:
         """May block, so it is called from a worker."""
-        if self._inotify is not None and folder not in self._watched:
+        if (inotify := self._inotify) is None:
+            return
+        if folder not in self._wanted:
             try:
-                watch = self._inotify.add_watch(folder, _CHANGES | _WRITE | flags.MOVE_SELF | flags.ONLYDIR)
-            except OSError:
+                watch = inotify.add_watch(folder, _MASK | flags.ONLYDIR)
+            except (OSError, ValueError):
                 return
             self._folders[watch] = self._folders.get(watch, set()) | {folder}
-            self._watched.add(folder)
+        self._wanted[folder] = time.monotonic()
+
+    def prune(self) -> None:
+        """Gives up the folders that no sweep enters any more."""
+        before = time.monotonic() - _UNUSED_SECONDS
+        self._unwatch(lambda folder: self._wanted.get(folder, before) < before)
 
     async def run(self) -> None:
-        if self._inotify is None:
-            return
         loop, ready, last = asyncio.get_running_loop(), asyncio.Event(), 0.0
-        with self._inotify as inotify:
-            while True:
-                ready.clear()
-                loop.add_reader(inotify.fileno(), ready.set)
-                try:
-                    await ready.wait()
-                finally:
-                    loop.remove_reader(inotify.fileno())
-                events, now = inotify.read(timeout=0), time.monotonic()
-                for watch, mask, _, name in set(events):
-                    self._dispatch(watch, mask, name)
-                rate, last = len(events) / max(now - last, 0.01), now
-                await asyncio.sleep(min(rate * _PAUSE_PER_EVENT_RATE, _MAX_PAUSE))
+        while self._inotify is not None:
+            ready.clear()
+            loop.add_reader(fd := self._inotify.fileno(), ready.set)
+            await ready.wait()
+            loop.remove_reader(fd)
+            events: list[bytes] = []
+            with suppress(BlockingIOError):
+                while len(events) < 1 << 14:
+                    events += _EVENT.findall(os.read(fd, 1 << 16))
+            for watch, mask, _, name in parse_events(b"".join(dict.fromkeys(events))):
+                self._dispatch(watch, mask, name)
+            now = time.monotonic()
+            rate, last = len(events) / max(now - last, 0.1), now
+            await asyncio.sleep(min(rate * _PAUSE_PER_EVENT_RATE, _MAX_PAUSE))
 
     def _dispatch(self, watch: int, mask: int, name: str) -> None:
         folders = self._folders.get(watch, ())
@@ -71,9 +92,21 @@ class Hints:
         elif mask & flags.Q_OVERFLOW:
             self._overflowed()
         elif mask & (flags.IGNORED | flags.MOVE_SELF):
-            self._watched -= self._folders.pop(watch, set())
+            if mask & flags.MOVE_SELF and (moved := tuple(f"{folder}/" for folder in folders)):
+                self._unwatch(lambda folder: f"{folder}/".startswith(moved))
+            self._folders.pop(watch, None)
             for folder in folders:
+                self._wanted.pop(folder, None)
                 self._changed(folder, True)
         else:
             for folder in folders:
                 self._changed(os.path.join(folder, name), bool(mask & flags.ISDIR))
+
+    def _unwatch(self, is_stale: Callable[[str], bool]) -> None:
+        for watch, folders in list(self._folders.items()):
+            if self._inotify is not None and all(map(is_stale, folders)):
+                del self._folders[watch]
+                for folder in folders:
+                    self._wanted.pop(folder, None)
+                with suppress(OSError):
+                    self._inotify.rm_watch(watch)

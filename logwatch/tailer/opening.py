@@ -7,7 +7,7 @@ import platform
 import pwd
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import lru_cache
 from pathlib import Path
 
@@ -16,6 +16,7 @@ _libc = ctypes.CDLL(None, use_errno=True)
 _SYS_SETGROUPS = {"x86_64": 116, "aarch64": 159, "ppc64le": 81}
 _NOBODY = 65534
 _MAX_LINKS = 40
+_AS_IS = nullcontext()
 
 
 @lru_cache(maxsize=4096)
@@ -36,12 +37,13 @@ def _become(uid: int, gid: int, groups: tuple[int, ...]) -> bool:
     return bool(grouped) and (_libc.setfsuid(-1), _libc.setfsgid(-1)) == (uid, gid)
 
 
-@contextmanager
-def as_user(uid: int | None) -> Iterator[None]:
+def as_user(uid: int | None) -> AbstractContextManager[None]:
     """Gives this thread the file rights of `uid`, and so no file capabilities. Only root has any to give up."""
-    if not uid or os.geteuid() != 0:
-        yield
-        return
+    return _switched_to(uid) if uid and os.geteuid() == 0 else _AS_IS
+
+
+@contextmanager
+def _switched_to(uid: int) -> Iterator[None]:
     own, groups = tuple(os.getgroups()), _groups(uid)
     try:
         if not _become(uid, groups[0], groups):
@@ -76,24 +78,42 @@ def _check_reach(real: str, info: os.stat_result, uid: int) -> None:
         os.close(os.open(real, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW))
 
 
+def open_log(path: str, uid: int | None, inode: int) -> int:
+    """As `open_regular`, if `path` still leads to `inode`."""
+    try:
+        return _open(path, uid, inode)
+    except PermissionError:
+        if uid is not None or os.geteuid() != 0:
+            raise
+    # Root is nobody on a squashed mount, where the file's owner can still read it.
+    return _open(path, os.lstat(path).st_uid, inode, borrowed=True)
+
+
 def open_regular(path: str, uid: int | None = None) -> int:
     """A descriptor on a regular file. A FIFO or a device is never opened, so it can neither block nor react.
 
-    Root opens as `uid` where one is given. Either way, whoever made a symlink on the path must be able to read its end.
+    Root opens as `uid` where one is given. Otherwise, whoever made a symlink on the path must be able to read its end.
     """
+    return _open(path, uid)
+
+
+def _open(path: str, uid: int | None, inode: int | None = None, borrowed: bool = False) -> int:
+    """A `borrowed` uid did not choose the path, so its rights do not vouch for the links on it."""
     with as_user(uid):
         handle = os.open(path, os.O_PATH)
     try:
         info, link = os.fstat(handle), f"/proc/self/fd/{handle}"
         if not stat.S_ISREG(info.st_mode):
             raise OSError(errno.EINVAL, "not a regular file", path)
+        if inode not in (None, info.st_ino):
+            raise FileNotFoundError(errno.ENOENT, "replaced by another file", path)
         if os.geteuid() == 0 and (real := os.readlink(link)) != path:
             with as_user(uid):
                 owners = _link_owners(path)
                 # Links can be swapped after the open. If they were, their owners are not those of this file's path.
                 if not os.path.samestat(os.stat(path), info) or os.path.realpath(path) == path:
                     raise OSError(errno.EAGAIN, "its links changed while it was opened", path)
-            for owner in {uid} if uid else owners:
+            for owner in {uid} if uid and not borrowed else owners:
                 _check_reach(real, info, owner)
         with as_user(uid):
             return os.open(link, os.O_RDONLY | os.O_NONBLOCK)

@@ -1,20 +1,26 @@
 """Finds the files of one mount's sources: at once where inotify points, and in sweeps for all that it misses."""
 
 import asyncio
+import logging
 import os
 import stat
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 
+from msgspec import Struct
+
+from logwatch.errors import LogwatchError
 from logwatch.model.trial import Trial
 from logwatch.tailer.cursor import Log
 from logwatch.tailer.file import FollowedFile
 from logwatch.tailer.lane import Worker
 from logwatch.tailer.opening import as_user
 from logwatch.tailer.pattern import Captures, PathPattern
+
+log = logging.getLogger(__name__)
 
 # Sweeps take at most one part in SWEEP_SHARE of a core, within these bounds on the time between them.
 SWEEP_SHARE = 150
@@ -34,11 +40,19 @@ class Source:
     trial: Trial | None = None
     """Set if all its logs are one trial's, which spares other trials' barriers a look at it."""
     files: dict[str, FollowedFile] = field(default_factory=dict)
+    swept: bool = False
 
 
-Sighting = tuple[str, Captures, os.stat_result]
-Update = Callable[[Source, list[Sighting], list[str], bool], Awaitable[None]]
-"""Gets a source's new or changed files, the paths that are gone, and whether inotify pointed at them."""
+class Sighting(Struct, gc=False):
+    path: str
+    captures: Captures
+    info: os.stat_result
+    links: int
+    """How many symlinks lie on the path. Counted only for a file that is new."""
+
+
+Update = Callable[[Worker, Source, list[Sighting], list[str], bool], Awaitable[None]]
+"""Gets a source's new or changed files, the paths that are gone, and whether this was its first sweep."""
 
 
 def mount_of(path: str) -> str:
@@ -57,6 +71,7 @@ class Scout(Worker):
         self._wake = asyncio.Event()
         self._swept, self._cost, self._hurry = 0.0, 0.0, False
         self._started: dict[Source, float] = {}
+        self._updating: Source | None = None
 
     def hint(self, path: str | None) -> None:
         """Looks at `path` soon, or everywhere if it is None."""
@@ -66,9 +81,17 @@ class Scout(Worker):
             self._paths.add(path)
         self._wake.set()
 
-    def remove(self, source: Source) -> None:
+    def add(self, source: Source) -> None:
+        self.sources.add(source)
+        self.hint(None)
+
+    async def remove(self, source: Source) -> None:
+        """Returns once no file can be added to it any more."""
         self.sources.discard(source)
         self._started.pop(source, None)
+        if source is self._updating:
+            async with self.lock:
+                pass
 
     async def run(self) -> None:
         while True:
@@ -100,8 +123,15 @@ class Scout(Worker):
             if not paths and len(sources) == len(self.sources):
                 self._swept, self._cost = time.monotonic(), cost
             for source, (seen, gone) in zip(sources, results, strict=True):
-                if (seen or gone) and source in self.sources:
-                    await self._update(source, seen, gone, paths is not None)
+                if (seen or gone or not source.swept) and source in self.sources:
+                    self._updating = source
+                    try:
+                        await self._update(self, source, seen, gone, not (paths or source.swept))
+                        source.swept |= not paths
+                    except LogwatchError as error:
+                        log.warning("%s; new files wait for the next sweep", error)
+                    finally:
+                        self._updating = None
 
     def _survey(
         self, sources: list[Source], paths: set[str] | None
@@ -112,25 +142,41 @@ class Scout(Worker):
     def _changes(self, source: Source, paths: set[str] | None) -> tuple[list[Sighting], list[str]]:
         known, seen = dict(source.files), []
         if paths is None:
-            found: Iterable[tuple[str, Captures]] = source.pattern.walk(self._watch)
+            found: Iterable[tuple[str, Captures]] = source.pattern.walk(self._enter)
         else:
             found = [(path, captures) for path in paths if (captures := source.pattern.match(path)) is not None]
             known = {path: known[path] for path, _ in found if path in known}
             if not found:
                 return [], []
+        links_to = cache(_count_links)
         with suppress(PermissionError), as_user(source.read_as):
             for path, captures in found:
+                self.beat()
                 try:
-                    info = os.stat(path)
+                    if is_link := stat.S_ISLNK((info := os.lstat(path)).st_mode):
+                        info = os.stat(path)
                 except OSError:
                     continue
                 if stat.S_ISDIR(info.st_mode):
                     self._hurry = True
                 if stat.S_ISREG(info.st_mode) and not path.endswith(_ARCHIVES):
                     file = known.pop(path, None)
-                    if file is None or file.inode != info.st_ino or file.settled != (info.st_size, info.st_mtime_ns):
-                        seen.append((path, captures, info))
+                    if file is None or file.inode != info.st_ino:
+                        seen.append(Sighting(path, captures, info, is_link + links_to(path.rpartition("/")[0])))
+                    elif file.settled != (info.st_size, info.st_mtime_ns):
+                        seen.append(Sighting(path, captures, info, 0))
         return seen, [path for path in known if _is_gone(path, source.read_as)]
+
+    def _enter(self, folder: str) -> None:
+        self.beat()
+        self._watch(folder)
+
+
+def _count_links(folder: str) -> int:
+    links = 0
+    while folder:
+        links, folder = links + os.path.islink(folder), folder.rpartition("/")[0]
+    return links
 
 
 def _is_gone(path: str, uid: int | None) -> bool:
