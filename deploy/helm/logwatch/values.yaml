@@ -1,0 +1,37 @@
+image:
+  # Build deploy/Containerfile and push it to a registry of your own.
+  repository: localhost/logwatchd
+  # The default is the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# The cluster's layers: each key is a file's name, and its value is that file, as YAML or as text.
+policies: {}
+noBuiltin: false
+
+controller:
+  # Replicas need no leader. A second one keeps the webhook answering while the first restarts.
+  replicas: 2
+  # How long a new pod, or a cancellation, waits for a failed pod's report.
+  reportWaitSeconds: 5
+  # Set this where an autoscaler adds nodes: a Job whose nodes are all excluded then waits for a new one.
+  autoscaled: false
+  resources:
+    requests: {cpu: 20m, memory: 96Mi}
+    limits: {memory: 512Mi}
+  nodeSelector: {}
+  tolerations: []
+  priorityClassName: ""
+
+webhook:
+  # Adds the sidecar and its failure rule to Jobs labelled logwatchd/reader=sidecar.
+  inject: true
+  namespaceSelector: {}
+  # With a cert-manager issuer, such as {kind: ClusterIssuer, name: ca}, the certificate is renewed for you.
+  # Without one, the chart makes a certificate that lasts ten years and keeps it across upgrades.
+  issuerRef: {}
+
+podMonitor:
+  enabled: false
+  labels: {}

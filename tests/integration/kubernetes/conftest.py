@@ -1,0 +1,28 @@
+import itertools
+
+import pytest
+
+from tests.integration.kubernetes.cluster import Cluster
+from tests.integration.kubernetes.jobs import Jobs
+
+_numbers = itertools.count()
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    """Three nodes, with the chart installed. Nothing runs the chart's pods: a test starts the command itself."""
+    cluster = Cluster(tmp_path_factory.mktemp("cluster"))
+    try:
+        cluster.start()
+        cluster.install_chart()
+        yield cluster
+    finally:
+        cluster.stop()
+
+
+@pytest.fixture
+def jobs(cluster):
+    """A namespace of the test's own."""
+    namespace = f"team-{next(_numbers)}"
+    cluster.add_namespace(namespace)
+    return Jobs(cluster, namespace)
