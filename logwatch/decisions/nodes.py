@@ -85,7 +85,7 @@ class _Placer:
     def _infer(self, finding: Finding) -> tuple[str | None, NodeSource | None]:
         """For a line that does not tell its node, or tells a name that the scheduler does not know."""
         attempt, ending = self._attempt, self._endings.get(finding.file)
-        if finding.task is not None and finding.task < len(attempt.task_nodes):
+        if finding.task is not None and any(attempt.task_nodes[finding.task : finding.task + 1]):
             return attempt.task_nodes[finding.task], "scheduler"
         hosts = ending.hosts if ending else _NO_HOSTS
         mixed = max(len(attempt.nodes), hosts.count, len(self._named.get(finding.file, ()))) > 1

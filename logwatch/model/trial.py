@@ -1,5 +1,6 @@
 """Trials and their attempts."""
 
+import hashlib
 from typing import Literal
 
 from msgspec import Struct
@@ -20,7 +21,9 @@ class Trial(Struct, frozen=True, omit_defaults=True):
 
     @property
     def key(self) -> str:
-        return f"{self.owner}:{self.uid}:{self.id}"
+        key = f"{self.owner}:{self.uid}:{self.id}"
+        # PostgreSQL indexes no more than about 2,700 bytes, and a path may be longer.
+        return key if len(key) <= 500 else key[:400] + hashlib.sha256(key.encode(errors="replace")).hexdigest()
 
 
 class Limits(Struct, frozen=True, omit_defaults=True):
@@ -43,7 +46,7 @@ class Attempt(Struct, frozen=True, omit_defaults=True):
     nodes: tuple[str, ...] = ()
     """Every node, if a scheduler gave them; otherwise those that the paths of its logs name."""
     task_nodes: tuple[str, ...] = ()
-    """The node of each `srun --label` task, by task number, where that is certain."""
+    """The node of each `srun --label` task, by task number, or "" where that is not certain."""
     experiment: str | None = None
     limits: Limits = Limits()
     started: float = 0

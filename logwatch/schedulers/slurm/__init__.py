@@ -1,0 +1,1 @@
+"""Slurm: reading its jobs and nodes, and telling it a verdict."""
