@@ -26,6 +26,7 @@ from logwatch.server.access import TOKEN, operator_token
 from logwatch.server.api import TrialApi
 from logwatch.server.app import make_app, serving
 from logwatch.server.metrics import ReaderMetrics, new_registry
+from logwatch.server.nodes import NodeApi
 from logwatch.tailer.cursor import Layering
 
 log = logging.getLogger(__name__)
@@ -48,6 +49,7 @@ class Daemon:
         self.app = make_app(self.registry, self._unhealthy, lambda: None if self._ready else "still looking for logs")
         self.app[TOKEN] = operator_token(engine.config)
         self.app.add_routes(TrialApi(engine).routes())
+        self.app.add_routes(NodeApi(engine).routes())
         self.jobs: list[Callable[[], Coroutine[Any, Any, None]]] = [
             self._get_ready,
             self._feed_watchdog,

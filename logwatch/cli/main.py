@@ -10,7 +10,7 @@ from logwatch import __version__
 from logwatch.errors import LogwatchError
 from logwatch.text import OWN_PREFIX, printable
 
-COMMANDS = ("scan", "exec", "run", "check", "verdict", "status", "explain", "release")
+COMMANDS = ("scan", "exec", "run", "check", "verdict", "status", "explain", "release", "nodes")
 
 
 class _Commands(click.Group):

@@ -9,8 +9,10 @@ from logwatch.config.schema import Config
 from logwatch.desks.desk import Desk
 from logwatch.desks.files import FilesDesk
 from logwatch.desks.folder import FolderDesk
+from logwatch.errors import LogwatchError
 from logwatch.ledger.history import UnknownTrial
-from logwatch.ledger.local import ledger_path
+from logwatch.ledger.local import LocalLedger, ledger_path
+from logwatch.ledger.store import Store
 
 T = TypeVar("T")
 
@@ -22,6 +24,16 @@ def desks_for(config: Config) -> list[Desk]:
     if os.access(os.path.join(config.state, "exec"), os.R_OK):
         desks.append(FilesDesk(config.state))
     return desks
+
+
+def store_for(config: Config) -> Store | None:
+    """The ledger itself, which only the operator may open."""
+    path = ledger_path(config.state)
+    if not os.path.exists(path):
+        return None
+    if not os.access(path, os.R_OK | os.W_OK):
+        raise LogwatchError(f"only the operator may do this: {path} belongs to another user")
+    return LocalLedger(config.state)
 
 
 def ask(config: Config, name: str, question: Callable[[Desk], T]) -> T:

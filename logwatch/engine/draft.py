@@ -19,7 +19,17 @@ MAX_ENDINGS = 256
 
 class Draft:
     __slots__ = (
-        "_endings", "_nodes", "_seen", "_sequence", "_stalls", "_tally", "active", "attempt", "complete", "node",
+        "_endings",
+        "_nodes",
+        "_seen",
+        "_sequence",
+        "_stalls",
+        "_tally",
+        "active",
+        "attempt",
+        "complete",
+        "faulted",
+        "node",
         "touched",
     )  # fmt: skip
 
@@ -31,6 +41,7 @@ class Draft:
         self._seen: dict[object, int] = {}
         self._nodes: dict[str, None] = dict.fromkeys(attempt.nodes)
         self.complete = bool(report and report.complete)
+        self.faulted = dict(report.faulted) if report else {}
         self.active = self.touched = 0.0
         self.node: str | None = None
         """The node of the log that was last written."""
@@ -78,6 +89,8 @@ class Draft:
         news = False
         for match in matches:
             policy = match.policy
+            if policy.action == "exclude_node":
+                self.faulted[policy.label] = self.active or now
             # Only an exclusion depends on where a line came from.
             key = (policy, match.node or origin.node) if policy.action == "exclude_node" else policy
             seen = self._seen.get(key, 0)
@@ -101,4 +114,5 @@ class Draft:
             findings=self._tally.findings if self._tally else (),
             endings=tuple(self._endings.values()),
             complete=self.complete,
+            faulted=dict(self.faulted),
         )

@@ -1,11 +1,13 @@
 """One reader at work on one state folder, and the questions that it answers."""
 
 import asyncio
+import math
 import os
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, closing, suppress
 from functools import partial
+from typing import TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -21,6 +23,7 @@ from logwatch.ledger.database import LedgerError
 from logwatch.ledger.history import History, UnknownTrial, resolve
 from logwatch.ledger.local import LocalLedger
 from logwatch.ledger.outbox import Outbox
+from logwatch.ledger.store import Store
 from logwatch.model.trial import Attempt, Trial, outcome_of
 from logwatch.model.verdict import Verdict
 from logwatch.policy.layers import Layer
@@ -28,6 +31,8 @@ from logwatch.tailer.lane import Worker
 from logwatch.tailer.tailer import Tailer
 
 BARRIER_SECONDS = 60
+
+T = TypeVar("T")
 
 
 class Setup(Struct, frozen=True):
@@ -56,7 +61,7 @@ class Engine:
         self.config, self.ledger, self.outbox = config, ledger, Outbox(ledger.database)
         self.node = config.node or this_host()
         self.catalog = Catalog(config, layers)
-        self.judge = Judge(ledger, config.webhooks)
+        self.judge = Judge(ledger)
         if (reader := ledger.recall("reader", str)) is None:
             ledger.remember("reader", reader := f"{self.node}/{os.urandom(4).hex()}")
         self.reader = reader
@@ -77,7 +82,15 @@ class Engine:
     def remember_setup(self) -> None:
         self.recorder.remember("setup", Setup.of(self.config, self.catalog.layers))
         with suppress(LedgerError):
-            self.recorder.commit()
+            self.recorder.commit(self._name_targets)
+
+    def _name_targets(self) -> None:
+        self.ledger.forget_targets(math.inf)
+        self.ledger.put_targets((webhook.target for webhook in self.config.webhooks), time.time())
+
+    async def consult(self, work: Callable[[Store], T]) -> T:
+        """Runs `work` on the ledger that holds all readers' reports."""
+        return work(self.ledger)
 
     async def find_trial(self, name: str, owner: str | None = None) -> Trial:
         """With an `owner`, other owners' trials do not exist."""
@@ -131,6 +144,7 @@ class Engine:
         def write() -> None:
             self.ledger.touch([trial], now)
             self.ledger.put_release(trial, self.history(trial).release(by, now))
+            self.judge.judge(trial, now)
 
         self.recorder.commit(write)
         return self.history(trial).verdict()

@@ -1,36 +1,34 @@
 """Turns a trial's stored history into a verdict, and records each decision the first time that a verdict holds it."""
 
-import hashlib
-from collections.abc import Sequence
-
-from logwatch.config.schema import WebhookConfig
+from logwatch.decisions.faults import faults_in
 from logwatch.ledger.history import History
+from logwatch.ledger.nodes import Nodes
 from logwatch.ledger.outbox import Outbox
-from logwatch.ledger.store import Store, encoded
+from logwatch.ledger.store import Store, digest, encoded
 from logwatch.model.decision import Decision, decisions_in
 from logwatch.model.trial import Trial
 from logwatch.model.verdict import Verdict
 
 
 class Judge:
-    def __init__(self, store: Store, webhooks: Sequence[WebhookConfig]) -> None:
+    def __init__(self, store: Store) -> None:
         self._store, self._outbox = store, Outbox(store.database)
-        self._targets = [webhook.target for webhook in webhooks]
 
     def judge(self, trial: Trial, now: float) -> tuple[Verdict, list[Decision]]:
         """Returns the verdict and its new decisions."""
         history = History.of(trial, self._store)
         verdict, new = history.verdict(), []
+        if verdict.findings or history.releases:
+            Nodes(self._store).put_faults(trial, faults_in(verdict, history.attempts, history.reports), now)
         if history.attempts[-1].scheduler == "kernel":
             return verdict, []
         for decision in decisions_in(verdict, trial, now):
             # The same on every host and after every restart, and new after each release.
-            name = f"{trial.key}\0{len(history.releases)}\0{decision.action}\0{decision.node}"
-            id = hashlib.sha256(name.encode()).hexdigest()[:32]
+            id = digest(f"{trial.key}\0{len(history.releases)}\0{decision.action}\0{decision.node}")
             with self._store.database.transaction():
                 if self._store.put_decision(trial, id, decision):
                     new.append(decision)
                     if decision.finding is None or decision.finding.operator:
-                        for target in self._targets:
+                        for target in self._store.targets():
                             self._outbox.add(id, target, trial, encoded(decision), now)
         return verdict, new

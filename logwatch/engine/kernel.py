@@ -98,7 +98,9 @@ class KernelLog:
             recorder.count(finding.policy, finding.action, True, 1)
             recorder.add(own, finding)
             if finding.action == "exclude_node":
+                own.faulted[finding.policy] = at
                 for draft in self._running_at(at):
+                    draft.faulted[finding.policy] = at
                     recorder.add(draft, finding)
         self._cursor = KernelCursor(self._cursor.boot, boot, number + 1)
         recorder.remember("kernel", self._cursor)

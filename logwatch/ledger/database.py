@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Protocol
@@ -25,6 +26,14 @@ class Database(Protocol):
     def transaction(self) -> AbstractContextManager[None]:
         """Nests: only the outermost commits."""
 
+    def lock(self, *names: str) -> None:
+        """Until the transaction ends, no other gets past a lock of one of these names. Take all in one call."""
+
+    def now(self) -> float:
+        """The one clock of all who share the database."""
+
+    def has_table(self, name: str) -> bool: ...
+
     def close(self) -> None: ...
 
 
@@ -35,10 +44,11 @@ def migrate(database: Database, part: str, migrations: Sequence[Migration]) -> N
         rows = database.execute("SELECT version FROM schema_versions WHERE part = ?", part)
         return int(rows[0][0]) if rows else 0
 
-    database.execute("CREATE TABLE IF NOT EXISTS schema_versions (part TEXT PRIMARY KEY, version BIGINT NOT NULL)")
-    if version() == len(migrations):
+    if database.has_table("schema_versions") and version() == len(migrations):
         return
     with database.transaction():
+        database.lock("schema")
+        database.execute("CREATE TABLE IF NOT EXISTS schema_versions (part TEXT PRIMARY KEY, version BIGINT NOT NULL)")
         if (found := version()) > len(migrations):
             raise LogwatchError(
                 f"the ledger has format {found}, and this logwatch knows only up to {len(migrations)}: upgrade logwatch"
@@ -91,6 +101,15 @@ class Sqlite:
             self.execute("COMMIT")
         finally:
             self._connection.rollback()
+
+    def lock(self, *names: str) -> None:
+        """A transaction here already shuts out every other."""
+
+    def now(self) -> float:
+        return time.time()
+
+    def has_table(self, name: str) -> bool:
+        return bool(self.execute("SELECT 1 FROM sqlite_master WHERE name = ?", name))
 
     def close(self) -> None:
         self._connection.close()

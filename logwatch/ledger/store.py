@@ -1,6 +1,7 @@
 """Attempts, reports, releases and decisions in a SQL database. Each is a JSON body beside the columns that find it."""
 
-from collections.abc import Iterable
+import hashlib
+from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 from msgspec import json
@@ -11,6 +12,10 @@ from logwatch.model.report import Release, Report
 from logwatch.model.trial import Attempt, Trial
 
 T = TypeVar("T")
+
+QUARANTINE = Trial("quarantine", "logwatch")
+"""Stands in the outbox for what belongs to no trial."""
+_SUFFIX_CHARS = 500
 
 MIGRATIONS = (
     (
@@ -26,11 +31,28 @@ MIGRATIONS = (
         "CREATE TABLE releases (trial TEXT, number BIGINT, body TEXT NOT NULL, PRIMARY KEY (trial, number))",
         """CREATE TABLE decisions (trial TEXT, id TEXT, at DOUBLE PRECISION NOT NULL, body TEXT NOT NULL,
            PRIMARY KEY (trial, id))""",
-        "CREATE INDEX decisions_by_time ON decisions (at)",
+        "CREATE INDEX decisions_by_time ON decisions (at, id)",
         """CREATE TABLE outbox (id TEXT, target TEXT, trial TEXT NOT NULL, state TEXT NOT NULL, tries BIGINT NOT NULL,
            due DOUBLE PRECISION NOT NULL, error TEXT, body TEXT NOT NULL, PRIMARY KEY (id, target))""",
         "CREATE INDEX outbox_pending ON outbox (target, due) WHERE state = 'pending'",
         "CREATE INDEX outbox_by_trial ON outbox (trial)",
+    ),
+    (
+        """CREATE TABLE faults (trial TEXT, id TEXT, node TEXT NOT NULL, owner TEXT NOT NULL, kernel INTEGER NOT NULL,
+           vouched INTEGER NOT NULL, by_path INTEGER NOT NULL, at DOUBLE PRECISION NOT NULL, body TEXT NOT NULL,
+           PRIMARY KEY (trial, id))""",
+        "CREATE INDEX faults_by_node ON faults (node, at)",
+        "CREATE INDEX faults_by_time ON faults (at)",
+        """CREATE TABLE standings (node TEXT PRIMARY KEY, stage TEXT NOT NULL, cleared DOUBLE PRECISION NOT NULL,
+           body TEXT NOT NULL)""",
+        """CREATE TABLE node_events (number BIGINT PRIMARY KEY, action TEXT NOT NULL, node TEXT,
+           at DOUBLE PRECISION NOT NULL, body TEXT NOT NULL)""",
+        "CREATE INDEX node_events_by_action ON node_events (action, number)",
+        "CREATE TABLE targets (target TEXT PRIMARY KEY, heard DOUBLE PRECISION NOT NULL)",
+        "CREATE TABLE readers (reader TEXT PRIMARY KEY, node TEXT NOT NULL, heard DOUBLE PRECISION NOT NULL)",
+        "CREATE INDEX readers_by_node ON readers (node)",
+        """CREATE VIEW known_nodes AS SELECT node FROM faults UNION SELECT node FROM standings
+           UNION SELECT node FROM readers""",
     ),
 )
 
@@ -39,7 +61,13 @@ def encoded(value: object) -> str:
     return json.encode(value).decode()
 
 
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
 class Store:
+    aged_tables: Sequence[str] = ("attempts", "reports", "releases", "decisions", "faults", "outbox", "trials")
+
     def __init__(self, database: Database) -> None:
         self.database = database
         migrate(database, "store", MIGRATIONS)
@@ -52,13 +80,13 @@ class Store:
         self.database.execute_many(
             """INSERT INTO trials (trial, reversed_id, owner, updated, body) VALUES (?, ?, ?, ?, ?)
                ON CONFLICT (trial) DO UPDATE SET updated = excluded.updated""",
-            [(trial.key, trial.id[::-1], trial.owner, now, encoded(trial)) for trial in trials],
+            [(trial.key, trial.id[::-1][:_SUFFIX_CHARS], trial.owner, now, encoded(trial)) for trial in trials],
         )
 
     def named(self, name: str) -> list[Trial]:
         """The trials that `name` may stand for, the most recently updated last."""
         statement = "SELECT body FROM trials WHERE reversed_id >= ? AND reversed_id < ? ORDER BY updated"
-        starts = {suffix[::-1] for suffix in (name, name.rpartition("@")[0]) if suffix}
+        starts = {suffix[::-1][:_SUFFIX_CHARS] for suffix in (name, name.rpartition("@")[0]) if suffix}
         return [trial for start in starts for trial in self.select(Trial, statement, start, start + "\U0010ffff")]
 
     def trials_with_findings(self, after: str = "", limit: int = 1000, owner: str | None = None) -> list[Trial]:
@@ -134,6 +162,24 @@ class Store:
     def decisions(self, trial: Trial) -> list[Decision]:
         return self.select(Decision, "SELECT body FROM decisions WHERE trial = ? ORDER BY at", trial.key)
 
+    def latest_decisions(self, before: tuple[float, str], limit: int) -> list[tuple[str, Decision]]:
+        """One page, the newest first, each with its id. `before` is a time and an id."""
+        statement = "SELECT id, body FROM decisions WHERE (at, id) < (?, ?) ORDER BY at DESC, id DESC LIMIT ?"
+        return [(id, json.decode(body, type=Decision)) for id, body in self.database.execute(statement, *before, limit)]
+
+    def put_targets(self, targets: Iterable[str], now: float) -> None:
+        self.database.execute_many(
+            "INSERT INTO targets VALUES (?, ?) ON CONFLICT (target) DO UPDATE SET heard = excluded.heard",
+            [(target, now) for target in sorted(targets)],
+        )
+
+    def targets(self) -> list[str]:
+        """The webhooks that hear of every decision, whoever records it."""
+        return [row[0] for row in self.database.execute("SELECT target FROM targets")]
+
+    def forget_targets(self, before: float) -> None:
+        self.database.execute("DELETE FROM targets WHERE heard < ?", before)
+
     def age_out(self, before: float, limit: int = 1000) -> int:
         """Removes trials that have not changed since `before` and have nothing left to deliver. Returns how many."""
         with self.database.transaction():
@@ -144,6 +190,10 @@ class Store:
                 before,
                 limit,
             )
-            for table in ("attempts", "reports", "releases", "decisions", "outbox", "trials"):
+            for table in self.aged_tables:
                 self.database.execute_many(f"DELETE FROM {table} WHERE trial = ?", old)
+            self.database.execute("DELETE FROM node_events WHERE at < ? AND action NOT LIKE '%breaker'", before)
+            self.database.execute(
+                "DELETE FROM outbox WHERE trial = ? AND state <> 'pending' AND due < ?", QUARANTINE.key, before
+            )
         return len(old)

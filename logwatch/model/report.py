@@ -20,6 +20,13 @@ class Report(Struct, frozen=True, kw_only=True):
     """At most one per log."""
     complete: bool = False
     """The attempt has ended and its logs have been read to their end."""
+    faulted: dict[str, float] = {}
+    """When each policy that excludes a node last matched, by the clock of the ledger that holds the report."""
+
+    @property
+    def node(self) -> str:
+        """Where its reader runs."""
+        return self.reader.rpartition("/")[0]
 
 
 class Release(Struct, frozen=True, kw_only=True):

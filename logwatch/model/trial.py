@@ -55,6 +55,13 @@ class Attempt(Struct, frozen=True, omit_defaults=True):
     gang: Gang | None = None
     stop: str | None = None
     """Why the scheduler cannot run it again."""
+    gpus: tuple[str, ...] = ()
+    """The devices that it holds, such as `/dev/nvidia3`, where that is known."""
+
+    @property
+    def gang_id(self) -> str | None:
+        """With the trial's owner, this names its gang."""
+        return self.gang.id if self.gang and not self.gang.error else None
 
 
 def outcome_of(exit_code: int) -> Outcome:

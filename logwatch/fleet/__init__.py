@@ -1,0 +1,1 @@
+"""Daemons that share one ledger."""
