@@ -5,7 +5,7 @@ LOGS ?= examples/runs/{experiment}/{trial}/{node}.log
 LISTEN ?= 127.0.0.1:9750
 STATE ?= $(if $(filter file,$(origin LOGS)),$(shell mktemp -d),.state)
 
-.PHONY: run test lint test-integration bench wheel
+.PHONY: run install test lint test-integration bench wheel
 
 $(VENV)/installed: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
@@ -15,6 +15,10 @@ $(VENV)/installed: pyproject.toml
 # The examples get a new state folder each time, so that their decisions show again.
 run: $(VENV)/installed
 	$(BIN)/logwatch run '$(LOGS)' --listen '$(LISTEN)' --state '$(STATE)'
+
+# Needs root. Installs the command and the systemd service, and starts it: see docs/systemd.md.
+install:
+	systemd/install.sh
 
 test: $(VENV)/installed
 	$(BIN)/pytest -q
