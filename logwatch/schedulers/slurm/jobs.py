@@ -11,7 +11,12 @@ from logwatch.model.trial import Trial
 from logwatch.schedulers.slurm.client import SlurmError, table
 
 SCHEDULER = "slurm"
-_FIELDS = ["JobID", "JobArrayID", "ArrayJobID", "ArrayTaskID", "Cluster", "UserID", "UserName", "Name", "Partition", "State", "Reason", "NodeList", "BatchHost", "BatchFlag", "STDOUT", "STDERR", "WorkDir", "Requeue", "RestartCnt", "exit_code", "SubmitTime", "StartTime", "EndTime", "PreemptTime", "Comment", "admin_comment", "ReqNodes", "Feature", "tres-alloc", "tres-per-node", "tres-per-job", "NumNodes", "MinCpus", "PriorityLong"]
+_FIELDS = (
+    "JobID", "JobArrayID", "ArrayJobID", "ArrayTaskID", "Cluster", "UserID", "UserName", "Name", "Partition", "State",
+    "Reason", "NodeList", "BatchHost", "BatchFlag", "STDOUT", "STDERR", "WorkDir", "Requeue", "RestartCnt", "exit_code",
+    "SubmitTime", "StartTime", "EndTime", "PreemptTime", "Comment", "admin_comment", "ReqNodes", "Feature",
+    "tres-alloc", "tres-per-node", "tres-per-job", "NumNodes", "MinCpus", "PriorityLong",
+)  # fmt: skip
 _LIVE = ("RUNNING", "SUSPENDED", "STOPPED", "SIGNALING", "RESIZING")
 _WAITING = ("PENDING", "CONFIGURING", "REQUEUED", "REQUEUE_HOLD", "REQUEUE_FED", "RESV_DEL_HOLD", "SPECIAL_EXIT")
 _STATE_BY_REASON = {

@@ -2,6 +2,7 @@
 
 import os
 import re
+from pathlib import PurePath
 
 from logwatch.schedulers.slurm.jobs import Job
 
@@ -11,8 +12,12 @@ _MAX_WIDTH = 10
 
 def output_paths(job: Job, host: str | None = None) -> tuple[str, ...]:
     """Standard output, then standard error if that goes elsewhere. `host` is the batch node's host name, for `%N`."""
-    stdout = job.stdout or ("slurm-%j.out" if job.array is None else "slurm-%A_%a.out")
-    paths = (os.path.join(job.folder, _expand(pattern, job, host)) for pattern in (stdout, job.stderr or stdout))
+    default = "slurm-%j.out" if job.array is None else "slurm-%A_%a.out"
+    # 22.05 expands the default name itself, and wrongly for an array task.
+    unset = ("", f"{job.folder}/slurm-{job.number}.out")
+    stdout = default if job.stdout in unset else job.stdout
+    patterns = (stdout, stdout if job.stderr in unset else job.stderr)
+    paths = (str(PurePath(job.folder, _expand(pattern, job, host))) for pattern in patterns)
     return tuple(dict.fromkeys(path for path in paths if path != os.devnull))
 
 
