@@ -44,11 +44,14 @@ def run(command: Sequence[str], env: Mapping[str, str] | None = None, timeout: f
 
 def table(command: Sequence[str], fields: Sequence[str]) -> list[dict[str, str]]:
     """The rows of `squeue` or `sinfo`. Fields are all `--Format` names, or all `--format` ones such as `%x`."""
-    end, variable = f"|{os.urandom(12).hex()}|", f"{command[0].upper()}_FORMAT"
-    if fields[0].startswith("%"):
-        env = {variable: "".join(field + end for field in fields)}
+    end = f"|{os.urandom(12).hex()}|"
+    if not fields[0].startswith("%"):
+        env = {"SQUEUE_FORMAT2": ",".join(f"{field}:{end}" for field in fields)}
+    elif command[0] == "squeue" and "--steps" not in command:
+        env = {"SQUEUE_FORMAT": end.join(fields) + end}
     else:
-        env = {f"{variable}2": ",".join(f"{field}:{end}" for field in fields)}
+        # Tables of nodes and steps heed no variable. We ask them for no user's text.
+        env, command = {}, [*command, f"--format={end.join(fields)}{end}"]
     cells = run([*command, "--noheader"], env).split(end)[:-1]
     if len(cells) % len(fields):
         raise SlurmError(f"{command[0]} did not print the fields that it was asked for")
