@@ -41,6 +41,8 @@ class Daemon:
         self.engine, self._announce = engine, announce
         self.stop, self._hangup = asyncio.Event(), asyncio.Event()
         self._ready = False
+        self.awaited: list[asyncio.Event] = []
+        """What must have happened before it is ready."""
         self._systemd = SystemdNotifier()
         targets: list[Target] = [Webhook(webhook) for webhook in engine.config.webhooks]
         self.dispatcher = Dispatcher(engine.outbox, targets)
@@ -105,9 +107,12 @@ class Daemon:
         policies = await asyncio.to_thread(engine.catalog.policies, Layering())
         if not policies:
             log.warning("there are no policies, so nothing will match")
+        for event in self.awaited:
+            await event.wait()
+        await engine.mounts.follow()
         await engine.tailer.find()
         for source in engine.sources:
-            if not source.files:
+            if not source.files and not engine.mounts.sources:
                 log.warning("no file matches %s yet", source.pattern.text)
         status = f"following {len(engine.tailer.files)} files with {len(policies)} policies"
         log.info(status)
@@ -122,7 +127,9 @@ class Daemon:
             await asyncio.sleep(period / 4)
 
 
-async def run_daemon(config: Config, announce: Callable[[Decision], None]) -> None:
+async def run_daemon(
+    config: Config, announce: Callable[[Decision], None], extend: Callable[[Daemon], None] = lambda _: None
+) -> None:
     layers = read_operator_layers(config)
     hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))
@@ -133,4 +140,5 @@ async def run_daemon(config: Config, announce: Callable[[Decision], None]) -> No
     while try_lock(config.state, "reader") is None:
         await asyncio.sleep(0.05)
     async with open_engine(config, layers, live=True) as engine:
-        await Daemon(engine, announce).run()
+        extend(daemon := Daemon(engine, announce))
+        await daemon.run()

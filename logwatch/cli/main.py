@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import signal
 import sys
 
 import click
@@ -10,7 +11,7 @@ from logwatch import __version__
 from logwatch.errors import LogwatchError
 from logwatch.text import OWN_PREFIX, printable
 
-COMMANDS = ("scan", "exec", "run", "check", "verdict", "status", "explain", "release", "nodes")
+COMMANDS = ("scan", "exec", "run", "check", "verdict", "status", "explain", "release", "plan", "nodes", "sidecar", "agent")
 
 
 class _Commands(click.Group):
@@ -31,6 +32,9 @@ def cli() -> None:
 
 
 def main() -> None:
+    # A container's first process loses a SIGTERM that it neither handles nor blocks, so the image starts with it
+    # blocked. The sidecar must not miss one, and unblocks it when it is ready.
+    signal.pthread_sigmask(signal.SIG_BLOCK if sys.argv[1:2] == ["sidecar"] else signal.SIG_UNBLOCK, {signal.SIGTERM})
     try:
         cli(prog_name="logwatch")
     except (LogwatchError, OSError) as error:

@@ -2,6 +2,7 @@ import logging
 import os
 import signal
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 
 import click
@@ -32,6 +33,17 @@ def command(config: Config, patterns: tuple[str, ...]) -> None:
     if not (config.sources or config.kernel):
         raise UsageError("nothing to follow: give a PATTERN, or a config file with sources")
 
+    import asyncio
+
+    from logwatch.daemon import run_daemon
+
+    start_logging()
+    asyncio.new_event_loop().run_until_complete(run_daemon(config, announcer(config)))
+    # A thread that is stuck on a hung mount would hold up an ordinary exit.
+    os._exit(0)
+
+
+def announcer(config: Config) -> Callable[[Decision], None]:
     def announce(decision: Decision) -> None:
         if not config.json:
             logging.getLogger(__name__).info("%s", decision.summary)
@@ -40,11 +52,4 @@ def command(config: Config, patterns: tuple[str, ...]) -> None:
             print_json(decision)
             sys.stdout.flush()
 
-    import asyncio
-
-    from logwatch.daemon import run_daemon
-
-    start_logging()
-    asyncio.new_event_loop().run_until_complete(run_daemon(config, announce))
-    # A thread that is stuck on a hung mount would hold up an ordinary exit.
-    os._exit(0)
+    return announce

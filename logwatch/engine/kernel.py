@@ -5,6 +5,7 @@ import logging
 import os
 import re
 import time
+from collections import deque
 from pathlib import Path
 
 from msgspec import Struct
@@ -14,6 +15,7 @@ from logwatch.engine.engine import Engine
 from logwatch.engine.recorder import DRAFT_SECONDS
 from logwatch.errors import UsageError
 from logwatch.matcher.matcher import matcher_for
+from logwatch.model.finding import Finding
 from logwatch.model.trial import Attempt, Limits, Trial
 from logwatch.pipeline.tally import Origin, finding_of
 from logwatch.tailer.cursor import Layering
@@ -23,6 +25,7 @@ log = logging.getLogger(__name__)
 KMSG = "/dev/kmsg"
 _RECORD = re.compile(rb"^(\d+),(\d+),(\d+),[^;\n]*;(.*)", re.MULTILINE)
 _BATCH = 512
+_REMEMBERED_FAULTS = 1024
 
 
 class KernelCursor(Struct, frozen=True):
@@ -47,6 +50,9 @@ class KernelLog:
         boot = boot or Path("/proc/sys/kernel/random/boot_id").read_text().strip()
         stored = engine.ledger.recall("kernel", KernelCursor) or KernelCursor(boot)
         self._cursor = stored if stored.boot == boot else KernelCursor(boot, stored.attempt + 1)
+        self.layering = Layering()
+        """What lies above the operator's files, where a scheduler holds layers of the operator's too."""
+        self._faults: deque[tuple[float, Finding]] = deque(maxlen=_REMEMBERED_FAULTS)
         engine.before_barrier.append(self.read)
 
     async def run(self) -> None:
@@ -82,9 +88,18 @@ class KernelLog:
                 if int(number) >= self._cursor.next_record and int(priority) < 8:
                     self._take(int(number), int(micros) / 1e6, text)
 
+    def catch_up(self, attempt: Attempt, until: float) -> None:
+        """Gives an attempt the faults that were logged while it ran. Call it once, before the attempt is recorded."""
+        self.read()
+        draft = self._engine.recorder.draft(attempt.trial, attempt.number)
+        for at, finding in self._faults:
+            if attempt.started <= at <= until:
+                draft.faulted[finding.policy] = at
+                self._engine.recorder.add(draft, finding)
+
     def _take(self, number: int, uptime: float, text: bytes) -> None:
         engine, recorder = self._engine, self._engine.recorder
-        matches = matcher_for(engine.catalog.policies(Layering())).search(text + b"\n", number).matches
+        matches = matcher_for(engine.catalog.policies(self.layering)).search(text + b"\n", number).matches
         matches = [match for match in matches if match.policy.action != "cancel_retries"]
         if not matches:
             return
@@ -99,6 +114,7 @@ class KernelLog:
             recorder.add(own, finding)
             if finding.action == "exclude_node":
                 own.faulted[finding.policy] = at
+                self._faults.append((at, finding))
                 for draft in self._running_at(at):
                     draft.faulted[finding.policy] = at
                     recorder.add(draft, finding)

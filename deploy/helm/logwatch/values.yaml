@@ -24,6 +24,20 @@ controller:
   tolerations: []
   priorityClassName: ""
 
+agent:
+  # Reads the logs of pods labelled logwatchd/reader=agent. Sidecars do not need it.
+  enabled: true
+  podLogs: /var/log/pods
+  # Also follow the kernel log, where a GPU's driver reports its faults. This makes the container privileged.
+  kernel: true
+  resources:
+    requests: {cpu: 20m, memory: 96Mi}
+    limits: {memory: 512Mi}
+  nodeSelector: {kubernetes.io/os: linux}
+  # GPU nodes are often tainted, and a cordoned or failing one has the most to tell.
+  tolerations: [{operator: Exists}]
+  priorityClassName: ""
+
 webhook:
   # Adds the sidecar and its failure rule to Jobs labelled logwatchd/reader=sidecar.
   inject: true

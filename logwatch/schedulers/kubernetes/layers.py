@@ -2,15 +2,18 @@
 
 import asyncio
 from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from logwatch.errors import UsageError
 from logwatch.policy.layers import Layer, parse_layers
 from logwatch.policy.merge import merge
-from logwatch.schedulers.kubernetes.api import Api
 from logwatch.schedulers.kubernetes.names import CLUSTER_CONFIG_MAP, NAMESPACE_CONFIG_MAP, POLICIES_ANNOTATION
 from logwatch.schedulers.kubernetes.objects import ConfigMap
+
+if TYPE_CHECKING:  # The sidecar stacks layers, and has no use for a client.
+    from logwatch.schedulers.kubernetes.api import Api
 
 
 class LayerText(Struct, frozen=True):
@@ -19,7 +22,7 @@ class LayerText(Struct, frozen=True):
     operator: bool = False
 
 
-async def layer_texts(api: Api, namespace: str, *annotations: Mapping[str, str]) -> list[LayerText]:
+async def layer_texts(api: "Api", namespace: str, *annotations: Mapping[str, str]) -> list[LayerText]:
     """Lowest first. `annotations` are the workload's, then its pod's. The cluster's ConfigMap is in `api.namespace`."""
     cluster, own = await asyncio.gather(
         _config_map(api, api.namespace, CLUSTER_CONFIG_MAP, operator=True),
@@ -30,7 +33,7 @@ async def layer_texts(api: Api, namespace: str, *annotations: Mapping[str, str])
     return [layer for layer in layers if layer.text.strip()]
 
 
-async def _config_map(api: Api, namespace: str, name: str, operator: bool) -> list[LayerText]:
+async def _config_map(api: "Api", namespace: str, name: str, operator: bool) -> list[LayerText]:
     found = await api.get(f"/api/v1/namespaces/{namespace}/configmaps/{name}", ConfigMap) or ConfigMap()
     return [LayerText(f"configmap/{namespace}/{name}/{key}", found.data[key], operator) for key in sorted(found.data)]
 
