@@ -12,6 +12,7 @@ from logwatch.config.schema import Config
 from logwatch.documents.node import did_you_mean, quoted
 from logwatch.errors import UsageError
 from logwatch.pipeline.examples import failed_examples
+from logwatch.pipeline.terms import gang_in
 from logwatch.policy.layers import layer_files, operator_layers, pool_layers, read_layers
 from logwatch.policy.merge import Settings, merge
 from logwatch.policy.policy import Policy
@@ -32,6 +33,8 @@ def command(config: Config, files: tuple[str, ...], pool: str | None) -> None:
     if pool and pool not in pools:
         raise UsageError(f"no layer is for the pool {quoted(pool)}{did_you_mean(pool, pools)}")
     settings = merge(layers, pool)
+    if (gang := gang_in(settings)) and gang.error:
+        raise UsageError(f"{next(layer.origin for layer in reversed(layers) if layer.annotations)}: {gang.error}")
     policy_sets = dict.fromkeys([settings.policies, *(merge(layers, other).policies for other in pools)])
     if failures := dict.fromkeys(failure for policies in policy_sets for failure in failed_examples(policies)):
         raise UsageError("\n".join(failures))

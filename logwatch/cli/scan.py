@@ -40,7 +40,7 @@ def command(patterns: tuple[str, ...], exit_code: int | None, config: Config) ->
     progress = _Progress()
     scanner = Scanner(config, exit_code, progress.say)
     problems: list[str] = []
-    if not (logs := find_logs(sources, problems.append)):
+    if not (logs := find_logs(sources, scanner.mounts, problems.append)):
         raise UsageError("\n".join(problems))
     for problem in problems:
         say(problem)

@@ -4,11 +4,12 @@ import zlib
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from logwatch.config.addresses import checked_ledger_url, checked_listen, checked_webhook_url
 from logwatch.documents.convert import ReadBy, text_of
-from logwatch.documents.values import Duration, Path
+from logwatch.documents.values import Count, Duration, Path
+from logwatch.policy.nodes import NodeList
 
 Listen = Annotated[str, ReadBy(lambda node: checked_listen(text_of(node)))]
 LedgerUrl = Annotated[str, ReadBy(lambda node: checked_ledger_url(text_of(node)))]
@@ -37,6 +38,34 @@ class WebhookConfig(Section, frozen=True, kw_only=True):
         return f"webhook {urlsplit(self.url).hostname} {zlib.crc32(self.url.encode()):08x}"
 
 
+class FleetConfig(Section, frozen=True, kw_only=True):
+    wait: Duration = 5.0
+    """How long a verdict waits for the other daemons that hold the trial's logs."""
+    poll: Duration = 0.5
+    """How often a daemon looks whether one is waiting for it."""
+
+    def __post_init__(self) -> None:
+        if not self.poll <= self.wait <= 60:
+            raise ValueError("wait must lie between poll and 60s")
+
+
+class QuarantineConfig(Section, frozen=True, kw_only=True):
+    max_nodes: Count = 10
+    max_share: Annotated[float, Meta(gt=0, le=1)] = 0.1
+    max_rate: Annotated[int, Meta(ge=1)] = 5
+    """One quarantine more within `rate_window` trips the breaker."""
+    rate_window: Duration = 3600.0
+    protected: tuple[str, ...] = ()
+    """Node names, or globs."""
+    dry_run: bool = False
+    window: Duration = 86400.0
+    """How long a fault is evidence."""
+    trials: Annotated[int, Meta(ge=2)] = 3
+    owners: Annotated[int, Meta(ge=2)] = 2
+    trust_paths: bool = False
+    """Users cannot choose what stands for `{node}` in a log's path."""
+
+
 class Config(Section, frozen=True, kw_only=True):
     state: Path = ""
     """The state folder. Loading fills in the default."""
@@ -50,6 +79,9 @@ class Config(Section, frozen=True, kw_only=True):
     pools: dict[str, tuple[Path, ...]] = {}
     sources: tuple[SourceConfig, ...] = ()
     kernel: bool = False
+    fleet: FleetConfig = FleetConfig()
+    quarantine: QuarantineConfig | None = None
+    nodes: NodeList = ()
     webhooks: tuple[WebhookConfig, ...] = ()
     node: str | None = None
     json: bool = False

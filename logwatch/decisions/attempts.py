@@ -26,7 +26,7 @@ class Judged(Struct, frozen=True):
     guards: list[str]
 
 
-def judge_attempt(evidence: Evidence, before: Evidence | None) -> Judged:
+def judge_attempt(evidence: Evidence, before: Evidence | None, gang_fault: Finding | None) -> Judged:
     guards: list[str] = []
     failure = judge(evidence, before)
     placed = attribute(evidence, guards)
@@ -40,6 +40,7 @@ def judge_attempt(evidence: Evidence, before: Evidence | None) -> Judged:
     if failure.signal in (None, Signals.SIGABRT):
         holding += [finding for finding in fatal if finding.action == "exclude_node"]
     faults = node_faults(evidence, findings, holding, guards)
+    faults.elsewhere = gang_fault
     doubt = _doubt(evidence, failure, faults, fatal)
     if doubt is None:
         holding += [finding for finding in fatal if finding.action != "exclude_node"]

@@ -1,12 +1,12 @@
 """The one decider. It is pure: the same reports give the same verdict, in any order and at any time."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from logwatch.decisions.attempts import Judged, judge_attempt
 from logwatch.decisions.evidence import gather
 from logwatch.decisions.exclusions import exclude
 from logwatch.decisions.failure import repeats
-from logwatch.decisions.reasons import QUIET, cite, how_it_failed, why_retry
+from logwatch.decisions.reasons import QUIET, cite, gang_error, how_it_failed, why_retry
 from logwatch.model.finding import Finding
 from logwatch.model.report import Release, Report
 from logwatch.model.trial import Attempt, Limits
@@ -14,13 +14,21 @@ from logwatch.model.verdict import Verdict
 
 
 def decide(
-    reports: Sequence[Report], attempts: Sequence[Attempt], releases: Sequence[Release], limits: Limits
+    reports: Sequence[Report],
+    attempts: Sequence[Attempt],
+    releases: Sequence[Release],
+    limits: Limits,
+    gang_faults: Mapping[int, Finding] | None = None,
 ) -> Verdict:
-    """The verdict on one trial, of which there is at least one report or attempt."""
+    """The verdict on one trial, of which there is at least one report or attempt.
+
+    `gang_faults` are the node faults of the other members of its gang, by the number of the attempt that each explains.
+    """
     if quiet := _uneventful(reports, attempts):
         return quiet
     gathered = gather(reports, attempts, releases)
-    history = list(map(judge_attempt, gathered, [None, *gathered]))
+    elsewhere = ((gang_faults or {}).get(evidence.attempt.number) for evidence in gathered)
+    history = list(map(judge_attempt, gathered, [None, *gathered], elsewhere))
     latest = history[-1]
     attempt, outcome = latest.evidence.attempt, latest.failure.outcome
     guards = [
@@ -55,7 +63,7 @@ def decide(
         final=outcome != "running",
         retry=stop is None,
         exclude_nodes=tuple(excluded),
-        reason=stop or why_retry(latest, cause, excluded),
+        reason=(stop or why_retry(latest, cause, excluded)) + gang_error(attempt),
         findings=tuple(finding for judged in history for finding in judged.findings),
         exclusions=tuple(excluded.values()),
         cancellation=cancellation,
@@ -78,7 +86,7 @@ def _uneventful(reports: Sequence[Report], attempts: Sequence[Attempt]) -> Verdi
         outcome=attempt.outcome,
         final=attempt.outcome != "running",
         retry=True,
-        reason=QUIET[attempt.outcome],
+        reason=QUIET[attempt.outcome] + gang_error(attempt),
     )
 
 
@@ -121,7 +129,7 @@ def _out_of_retries(history: list[Judged], cause: Finding | None, limits: Limits
     ]
     if len(spent) > 1:
         before = spent[-2]
-        explained = any(judged.faults.excluding or judged.faults.unplaced for judged in (before, latest))
+        explained = any(one.excluding or one.unplaced or one.elsewhere for one in (before.faults, latest.faults))
         if not explained and repeats(before.evidence, before.failure, latest.evidence, latest.failure):
             return f"failed the same way twice, with no advance: {how_it_failed(latest, cause)}"
     ended_badly = latest.failure.outcome in ("failed", "killed")

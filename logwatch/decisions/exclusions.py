@@ -19,11 +19,17 @@ class Faults(Struct):
     excluding: list[Finding] = []
     unplaced: list[Finding] = []
     shared: list[Finding] = []
+    elsewhere: Finding | None = None
+    """A fault in another member of its gang."""
 
     @property
     def explanation(self) -> Finding | None:
         """The node fault that explains the attempt's other errors, whether or not it excludes a node."""
-        return next(iter(self.excluding or self.unplaced or self.shared), None)
+        return next(iter(self.excluding or self.unplaced or self.shared), self.elsewhere)
+
+
+def is_shared_cause(faulty: int, size: int) -> bool:
+    return size >= LARGE_ATTEMPT and 2 * faulty > size
 
 
 def node_faults(
@@ -44,7 +50,7 @@ def node_faults(
         elif any(finding.node_source is None and not finding.node for finding in found):
             guards.append(f"{policy} on more nodes than a report can list is a shared cause, so it excludes none")
             faults.shared += found
-        elif faults.size >= LARGE_ATTEMPT and 2 * len(placed) > faults.size:
+        elif is_shared_cause(len(placed), faults.size):
             guards.append(f"{policy} on {len(placed)} of {faults.size} nodes is a shared cause, so it excludes none")
             faults.shared += found
         else:

@@ -19,6 +19,8 @@ def faults_in(verdict: Verdict, attempts: Sequence[Attempt], reports: Sequence[R
     for finding in filter(_is_node_fault, verdict.findings) if kernel else verdict.exclusions:
         if not finding.operator or not finding.node or len(finding.node) > MAX_NODE_CHARS:
             continue
+        if verdict.gang and not any(found.file == finding.file for report in reports for found in report.findings):
+            continue  # It is another member's, and counts once.
         sources = [r for r in reports if r.attempt == finding.attempt and finding.policy in r.faulted]
         readers = {r.node for r in sources if any(found.file == finding.file for found in r.findings)}
         yield Fault(

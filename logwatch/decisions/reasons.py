@@ -4,8 +4,9 @@ from collections.abc import Mapping
 
 from logwatch.decisions.attempts import Judged
 from logwatch.model.finding import Finding
+from logwatch.model.trial import Attempt
+from logwatch.text import listed
 
-_LISTED_NODES = 8
 _QUOTED_CHARS = 160
 
 QUIET = {
@@ -34,12 +35,23 @@ def how_it_failed(judged: Judged, cause: Finding | None) -> str:
     return f"exit code {exit_code}" if exit_code else "no error in the log"
 
 
+def keep_off(excluded: Mapping[str, Finding]) -> str:
+    return "keep off " + listed([f"{node} ({finding.policy})" for node, finding in excluded.items()])
+
+
+def gang_error(attempt: Attempt) -> str:
+    """The end of a reason, or nothing."""
+    return (
+        f"; judged without its gang, after an error: {attempt.gang.error}"
+        if attempt.gang and attempt.gang.error
+        else ""
+    )
+
+
 def why_retry(judged: Judged, cause: Finding | None, excluded: Mapping[str, Finding]) -> str:
     outcome = judged.failure.outcome
     if excluded and outcome != "succeeded":
-        nodes = [f"{node} ({finding.policy})" for node, finding in list(excluded.items())[:_LISTED_NODES]]
-        more = f" and {len(excluded) - len(nodes)} more" if len(excluded) > len(nodes) else ""
-        return f"keep off {', '.join(nodes)}{more}"
+        return keep_off(excluded)
     if judged.faults.shared and outcome != "succeeded":
         return f"{judged.faults.shared[0].policy} on most nodes is a shared cause; no node is excluded"
     if judged.faults.unplaced and outcome != "succeeded":

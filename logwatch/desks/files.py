@@ -26,7 +26,8 @@ class FilesDesk:
 
     def release(self, name: str) -> Verdict:
         history = self._history(name)
-        self._store.put_release(history.trial, history.release(f"uid {os.getuid()}", time.time()))
+        for member in history.members:
+            self._store.put_release(member.trial, member.release(f"uid {os.getuid()}", time.time()))
         return History.of(history.trial, self._store).verdict()
 
     def _history(self, name: str) -> History:

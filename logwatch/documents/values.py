@@ -33,6 +33,11 @@ def parse_size(text: str) -> int:
     return int(size)
 
 
+def size_text(size: int) -> str:
+    power = min(max(size.bit_length() - 1, 0) // 10, 5)
+    return f"{size / 1024**power:.4g} {' KMGTP'[power]}iB ({size} bytes)" if power else f"{size} bytes"
+
+
 def absolute(path: str, folder: str = "") -> str:
     """Raises ValueError for what can be no path."""
     if not path.strip() or "\0" in path:

@@ -87,9 +87,7 @@ class Batch:
                 ledger.remember(f"stalls/{number}/{trial.key}", Clocks(trial, number, draft.stalls.clocks))
             else:
                 ledger.forget(f"stalls/{number}/{trial.key}")
-        commit = Commit(attempts, reports, {}, [], self.read_at or now)
-        # A first attempt that has only begun can decide nothing.
-        for trial in {r.trial for r in reports} | {a.trial for a in attempts if a.number or a.outcome != "running"}:
-            commit.verdicts[trial], new = judge.judge(trial, now)
-            commit.decisions += new
-        return commit
+        # A first attempt that has only begun can decide nothing, unless it joins a gang.
+        changed = {a.trial for a in attempts if a.number or a.outcome != "running" or a.gang}
+        verdicts, decisions = judge.judge_all(changed.union(report.trial for report in reports), now)
+        return Commit(attempts, reports, verdicts, decisions, self.read_at or now)

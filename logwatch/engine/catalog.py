@@ -9,7 +9,6 @@ from functools import lru_cache
 from logwatch.config.schema import Config
 from logwatch.documents.limits import MAX_BYTES
 from logwatch.errors import UsageError
-from logwatch.model.trial import Limits
 from logwatch.policy.layers import Layer, layer_files, operator_layers, parse_layers, pool_layers
 from logwatch.policy.merge import Settings, merge
 from logwatch.policy.policy import Policy
@@ -71,9 +70,9 @@ class Catalog:
     def policies(self, layering: Layering) -> tuple[Policy, ...]:
         return self.settings(layering).policies
 
-    def limits(self, layering: Layering) -> Limits:
+    def last_settings(self, layering: Layering) -> Settings:
         """As of the last lookup. It reads no file."""
-        return (self._settings.get(layering) or self._merge(self.layers, layering.pool)).limits
+        return self._settings.get(layering) or self._merge(self.layers, layering.pool)
 
     def reload(self, force: bool = False) -> bool:
         """Reads the operator's layers again if a file has changed. Returns whether they differ."""
@@ -105,6 +104,11 @@ class Catalog:
         for layering in layerings or list(self._user):
             if layering.config and (known := self._user.get(layering)) and _stamp([layering.config]) != known[0]:
                 self._settings.pop(layering, None)
+
+    def current(self, layerings: set[Layering]) -> dict[Layering, Settings]:
+        """As their files are now."""
+        self.refresh(layerings)
+        return {layering: self.settings(layering) for layering in layerings}
 
     def keep_only(self, layerings: set[Layering]) -> None:
         for cache in (self._user, self._settings):

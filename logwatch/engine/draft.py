@@ -8,89 +8,36 @@ from logwatch.matcher.match import Match
 from logwatch.model.ending import Ending
 from logwatch.model.finding import Finding
 from logwatch.model.report import Report
-from logwatch.model.trial import Attempt, Limits
+from logwatch.model.trial import Attempt
 from logwatch.pipeline.stalls import Stalls
 from logwatch.pipeline.tally import MAX_EXCLUDING_ORIGINS, Origin, Tally
+from logwatch.pipeline.terms import with_terms
+from logwatch.policy.merge import Settings
 from logwatch.tailer.cursor import Log
 from logwatch.tailer.file import Progress
 
 MAX_ENDINGS = 256
 
+Change = Literal["news", "more"]
+"""News may change a verdict. More of what a report already holds is in no hurry to be stored."""
 
-class Draft:
-    __slots__ = (
-        "_endings",
-        "_nodes",
-        "_seen",
-        "_sequence",
-        "_stalls",
-        "_tally",
-        "active",
-        "attempt",
-        "complete",
-        "faulted",
-        "node",
-        "touched",
-    )  # fmt: skip
 
-    def __init__(self, attempt: Attempt, report: Report | None) -> None:
-        self.attempt, self._sequence = attempt, report.sequence if report else 0
-        self._tally = Tally(attempt.number, report.findings) if report else None
-        self._endings: dict[str, Ending] = {ending.file: ending for ending in report.endings} if report else {}
-        self._stalls: Stalls | None = None
-        self._seen: dict[object, int] = {}
-        self._nodes: dict[str, None] = dict.fromkeys(attempt.nodes)
-        self.complete = bool(report and report.complete)
+class _Evidence:
+    """What an attempt's logs have shown. Most never show anything, and are spared its memory."""
+
+    def __init__(self, number: int, report: Report | None = None) -> None:
+        self.tally, self.stalls = Tally(number, report.findings if report else ()), Stalls(number)
+        self.endings: dict[str, Ending] = {ending.file: ending for ending in report.endings} if report else {}
+        self.sequence = report.sequence if report else 0
         self.faulted = dict(report.faulted) if report else {}
-        self.active = self.touched = 0.0
-        self.node: str | None = None
-        """The node of the log that was last written."""
+        self._seen: dict[object, int] = {}
 
-    @property
-    def stalls(self) -> Stalls:
-        self._stalls = self._stalls or Stalls(self.attempt.number)
-        return self._stalls
-
-    @property
-    def has_clocks(self) -> bool:
-        return bool(self._stalls and self._stalls.clocks)
-
-    def note(self, log: Log, limits: Limits) -> bool:
-        """Learns what a log's path and layers say of an attempt that no scheduler describes. Returns whether it did."""
-        attempt, origin = self.attempt, log.origin
-        if attempt.scheduler is not None:
-            return False
-        if origin.node_source == "path" and origin.node and origin.node not in self._nodes:
-            self._nodes[origin.node] = None
-            self.attempt = replace(self.attempt, nodes=(*attempt.nodes, origin.node))
-        if limits != attempt.limits:
-            self.attempt = replace(self.attempt, limits=limits)
-        return self.attempt is not attempt
-
-    def take(self, visit: Progress, now: float) -> Literal["news", "more"] | None:
-        """Returns how the report changed. More of what it already holds is in no hurry to be stored."""
-        origin = visit.log.origin
-        change = self._tally_up(visit.matches, origin, now) if visit.matches else None
-        if visit.ending is not None and (origin.file in self._endings or len(self._endings) < MAX_ENDINGS):
-            if self._endings.get(origin.file) != visit.ending:
-                self._endings[origin.file], change = visit.ending, "news"
-        elif visit.read and origin.file in self._endings:
-            # The log went on, so that was not how it ends.
-            del self._endings[origin.file]
-            change = change or "more"
-        return change
-
-    def _tally_up(self, matches: list[Match], origin: Origin, now: float) -> Literal["news", "more"] | None:
-        if self.attempt.outcome == "running":
-            self.stalls.see(matches, origin, now)
-        self._tally = self._tally or Tally(self.attempt.number)
-        if not self._tally.add(matches, origin):
+    def add(self, matches: list[Match], origin: Origin) -> Change | None:
+        if not self.tally.add(matches, origin):
             return None
         news = False
         for match in matches:
             policy = match.policy
-            if policy.action == "exclude_node":
-                self.faulted[policy.label] = self.active or now
             # Only an exclusion depends on where a line came from.
             key = (policy, match.node or origin.node) if policy.action == "exclude_node" else policy
             seen = self._seen.get(key, 0)
@@ -99,20 +46,81 @@ class Draft:
                 news |= seen + match.count >= policy.count
         return "news" if news else "more"
 
+
+class Draft:
+    __slots__ = ("_found", "active", "attempt", "complete", "node", "touched")
+
+    def __init__(self, attempt: Attempt, report: Report | None) -> None:
+        self.attempt = attempt
+        self._found = _Evidence(attempt.number, report) if report else None
+        self.complete = bool(report and report.complete)
+        self.active = self.touched = 0.0
+        self.node: str | None = None
+        """The node of the log that was last written."""
+
+    @property
+    def stalls(self) -> Stalls:
+        return self._evidence.stalls
+
+    @property
+    def faulted(self) -> dict[str, float]:
+        return self._evidence.faulted
+
+    @property
+    def has_clocks(self) -> bool:
+        return bool(self._found and self._found.stalls.clocks)
+
+    @property
+    def _evidence(self) -> _Evidence:
+        self._found = self._found or _Evidence(self.attempt.number)
+        return self._found
+
+    def note(self, log: Log, settings: Settings) -> bool:
+        """Learns what a log's path and layers say of an attempt that no scheduler describes. Returns whether it did."""
+        attempt, origin = self.attempt, log.origin
+        if attempt.scheduler is not None:
+            return False
+        if origin.node_source == "path" and origin.node and origin.node not in attempt.nodes:
+            self.attempt = replace(self.attempt, nodes=(*attempt.nodes, origin.node))
+        if (described := with_terms(self.attempt, settings)) != self.attempt:
+            self.attempt = described
+        return self.attempt is not attempt
+
+    def take(self, visit: Progress, now: float) -> Change | None:
+        if not (self._found or visit.matches or visit.ending):
+            return None
+        origin, evidence = visit.log.origin, self._evidence
+        change = evidence.add(visit.matches, origin) if visit.matches else None
+        for match in visit.matches:
+            if match.policy.action == "exclude_node":
+                evidence.faulted[match.policy.label] = self.active or now
+        if self.attempt.outcome == "running":
+            evidence.stalls.see(visit.matches, origin, now)
+        endings = evidence.endings
+        if visit.ending is not None and (origin.file in endings or len(endings) < MAX_ENDINGS):
+            if endings.get(origin.file) != visit.ending:
+                endings[origin.file] = visit.ending
+                return "news"
+        elif visit.read and origin.file in endings:
+            # The log went on, so that was not how it ends.
+            del endings[origin.file]
+            return change or "more"
+        return change
+
     def add(self, finding: Finding) -> None:
-        self._tally = self._tally or Tally(self.attempt.number)
-        self._tally.record(replace(finding, attempt=self.attempt.number))
+        self._evidence.tally.record(replace(finding, attempt=self.attempt.number))
 
     def report(self, reader: str, now: float) -> Report:
+        evidence = self._evidence
         # Starting from the clock keeps a reader that lost its disk ahead of the reports that it published before.
-        self._sequence = self._sequence + 1 if self._sequence else int(now * 1000)
+        evidence.sequence = evidence.sequence + 1 if evidence.sequence else int(now * 1000)
         return Report(
             trial=self.attempt.trial,
             attempt=self.attempt.number,
             reader=reader,
-            sequence=self._sequence,
-            findings=self._tally.findings if self._tally else (),
-            endings=tuple(self._endings.values()),
+            sequence=evidence.sequence,
+            findings=evidence.tally.findings,
+            endings=tuple(evidence.endings.values()),
             complete=self.complete,
-            faulted=dict(self.faulted),
+            faulted=dict(evidence.faulted),
         )

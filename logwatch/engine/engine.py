@@ -4,7 +4,7 @@ import asyncio
 import math
 import os
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager, closing, suppress
 from functools import partial
 from typing import TypeVar
@@ -16,6 +16,7 @@ from logwatch.config.load import this_host
 from logwatch.config.schema import Config, SourceConfig, WebhookConfig
 from logwatch.engine.catalog import Catalog
 from logwatch.engine.judge import Judge
+from logwatch.engine.mounts import Mounts
 from logwatch.engine.recorder import Recorder
 from logwatch.engine.sources import pattern_source
 from logwatch.errors import LogwatchError
@@ -26,7 +27,8 @@ from logwatch.ledger.outbox import Outbox
 from logwatch.ledger.store import Store
 from logwatch.model.trial import Attempt, Trial, outcome_of
 from logwatch.model.verdict import Verdict
-from logwatch.policy.layers import Layer
+from logwatch.pipeline.terms import gang_in
+from logwatch.policy.layers import Layer, listed_nodes
 from logwatch.tailer.lane import Worker
 from logwatch.tailer.tailer import Tailer
 
@@ -65,12 +67,13 @@ class Engine:
         if (reader := ledger.recall("reader", str)) is None:
             ledger.remember("reader", reader := f"{self.node}/{os.urandom(4).hex()}")
         self.reader = reader
-        self.recorder = Recorder(ledger, self.judge, reader, lambda log: self.catalog.limits(log.layering), live)
+        self.recorder = Recorder(ledger, self.judge, reader, lambda log: self.catalog.last_settings(log.layering), live)
         self.tailer = Tailer(self.catalog.policies, self.recorder, tasks, live)
         self.sources = [pattern_source(source, config) for source in config.sources]
         for source in self.sources:
             self.tailer.add(source)
         self.catalog_worker = Worker()
+        self.mounts = Mounts(config, self.catalog, self.tailer, self.catalog_worker)
         self.before_barrier: list[Callable[[], None]] = []
         """Sources that are not files take in what is waiting."""
 
@@ -82,6 +85,7 @@ class Engine:
     def remember_setup(self) -> None:
         self.recorder.remember("setup", Setup.of(self.config, self.catalog.layers))
         with suppress(LedgerError):
+            self.ledger.put_nodes(listed_nodes(self.catalog.layers, self.config.nodes))
             self.recorder.commit(self._name_targets)
 
     def _name_targets(self) -> None:
@@ -95,55 +99,88 @@ class Engine:
     async def find_trial(self, name: str, owner: str | None = None) -> Trial:
         """With an `owner`, other owners' trials do not exist."""
         async with _bounded(name):
+            await self.mounts.follow()
             await self.tailer.find()
         known = [*self.ledger.named(name), *self.tailer.trials]
         return resolve(name, (trial for trial in known if owner in (None, trial.owner)))
 
     async def read_to_end(self, trial: Trial, failed: int | None = None) -> list[str]:
-        """The barrier: commits all that the trial's known logs held at the call. Returns what could not be read.
+        """The barrier: commits all that the known logs of the trial and its gang held. Returns what could not be read.
 
         `failed` is the number of an attempt that is known to have failed.
         """
         for take_in in self.before_barrier:
             take_in()
-        files = self.tailer.files_of(trial)
+        errors = await self._read_trials([trial], failed)
+        if (attempts := self.ledger.attempts(trial)) and attempts[-1].gang_id:
+            errors += await self._read_trials(await self._peers(attempts[-1]))
+        return errors
+
+    async def _peers(self, attempt: Attempt) -> set[Trial]:
+        """Among them are those that the ledger has yet to hear of."""
+        peers = set(self.ledger.gang(attempt))
+        if attempt.scheduler is None:
+            logs = [file.log for file in self.tailer.files.values() if file.log.trial.owner == attempt.trial.owner]
+            current = await self.catalog_worker.run_alone(partial(self.catalog.current, {log.layering for log in logs}))
+            peers |= {
+                log.trial for log in logs if (gang := gang_in(current[log.layering])) and gang.id == attempt.gang_id
+            }
+        return peers - {attempt.trial}
+
+    async def _read_trials(self, trials: Iterable[Trial], failed: int | None = None) -> list[str]:
+        files = [file for trial in trials for file in self.tailer.files_of(trial)]
         if layerings := {file.log.layering for file in files if file.log.layering.config}:
-            await self.catalog_worker.run_alone(partial(self.catalog.refresh, layerings))
+            await self.catalog_worker.run_alone(partial(self.catalog.current, layerings))
         errors = await self.tailer.read_to_end([file for file in files if file.log.attempt != failed])
         errors += await self.tailer.read_to_end([file for file in files if file.log.attempt == failed], failed=True)
+        for file in files:
+            # Its layer may have changed since it was last written.
+            if file.log.layering.config and file not in self.tailer.errors:
+                self.recorder.note(file.log)
         self.recorder.commit()
         return [f"cannot read {visit.file.path}: {visit.error}" for visit in errors]
 
-    async def end_attempt(self, attempt: Attempt, complete: bool = True) -> Verdict:
-        """Records how an attempt ended, after `read_to_end`, and returns the final verdict."""
+    async def catch_up(self, trial: Trial, failed: bool = False) -> list[str]:
+        """`read_to_end` within a bound. `failed` speaks of the latest attempt."""
+        async with _bounded(trial.id):
+            return await self.read_to_end(trial, self._latest(trial) if failed else None)
+
+    def record_end(self, attempt: Attempt, complete: bool) -> None:
         self.recorder.put_attempt(replace(attempt, ended=attempt.ended or time.time()), complete)
         self.recorder.commit()
+
+    async def end_attempt(self, attempt: Attempt, complete: bool = True) -> Verdict:
+        """Records how an attempt ended, after `read_to_end`, and returns the final verdict."""
+        self.record_end(attempt, complete)
         return self.history(attempt.trial).verdict()
 
     def history(self, trial: Trial) -> History:
+        """In a fleet, only what this daemon knows."""
         return History.of(trial, self.ledger)
 
-    async def verdict(self, trial: Trial, exit_code: int | None = None) -> Verdict:
+    def exited(self, trial: Trial, exit_code: int) -> Attempt:
+        attempt = self.recorder.draft(trial, self._latest(trial)).attempt
+        return replace(attempt, outcome=outcome_of(exit_code), exit_code=exit_code)
+
+    def _latest(self, trial: Trial) -> int:
         numbers = [file.log.attempt for file in self.tailer.files_of(trial)]
-        latest = max([*numbers, self.history(trial).attempts[-1].number])
-        async with _bounded(trial.id):
-            errors = await self.read_to_end(trial, latest if exit_code else None)
-        if exit_code is None:
-            verdict = self.history(trial).verdict()
-        else:
-            attempt = self.recorder.draft(trial, latest).attempt
-            ended = replace(attempt, outcome=outcome_of(exit_code), exit_code=exit_code)
-            verdict = await self.end_attempt(ended, complete=not errors)
+        return max([*numbers, self.history(trial).attempts[-1].number])
+
+    async def verdict(self, trial: Trial, exit_code: int | None = None) -> Verdict:
+        errors = await self.catch_up(trial, failed=bool(exit_code))
+        if exit_code is not None:
+            self.record_end(self.exited(trial, exit_code), complete=not errors)
+        verdict = self.history(trial).verdict()
         return replace(verdict, guards=(*verdict.guards, *errors))
 
     async def release(self, trial: Trial, by: str) -> Verdict:
-        async with _bounded(trial.id):
-            await self.read_to_end(trial)
+        await self.catch_up(trial)
         now = time.time()
 
         def write() -> None:
             self.ledger.touch([trial], now)
-            self.ledger.put_release(trial, self.history(trial).release(by, now))
+            for member in self.history(trial).members:
+                self.ledger.put_release(member.trial, member.release(by, now))
             self.judge.judge(trial, now)
 
         self.recorder.commit(write)

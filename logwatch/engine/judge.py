@@ -1,5 +1,7 @@
 """Turns a trial's stored history into a verdict, and records each decision the first time that a verdict holds it."""
 
+from collections.abc import Iterable
+
 from logwatch.decisions.faults import faults_in
 from logwatch.ledger.history import History
 from logwatch.ledger.nodes import Nodes
@@ -13,15 +15,36 @@ from logwatch.model.verdict import Verdict
 class Judge:
     def __init__(self, store: Store) -> None:
         self._store, self._outbox = store, Outbox(store.database)
+        self.records = True
+        """False where the store holds only one daemon's part of a fleet's reports."""
 
     def judge(self, trial: Trial, now: float) -> tuple[Verdict, list[Decision]]:
         """Returns the verdict and its new decisions."""
-        history = History.of(trial, self._store)
-        verdict, new = history.verdict(), []
+        verdicts, new = self.judge_all([trial], now)
+        return verdicts[trial], new
+
+    def judge_all(self, trials: Iterable[Trial], now: float) -> tuple[dict[Trial, Verdict], list[Decision]]:
+        """Judges the other members of their gangs too, and each gang once."""
+        verdicts: dict[Trial, Verdict] = {}
+        new = []
+        for trial in trials:
+            if trial not in verdicts:
+                history = History.of(trial, self._store)
+                for member, verdict in zip(history.members, history.verdicts(), strict=True):
+                    verdicts[member.trial] = verdict
+                    new += self._record(member, verdict, now)
+        return verdicts, new
+
+    def _record(self, history: History, verdict: Verdict, now: float) -> list[Decision]:
+        trial, gang, new = history.trial, history.attempts[-1].gang, []
+        if gang and (gang.error or verdict.findings or not verdict.retry):
+            self._store.show_in_status(trial)
+        if not self.records:
+            return []
         if verdict.findings or history.releases:
             Nodes(self._store).put_faults(trial, faults_in(verdict, history.attempts, history.reports), now)
         if history.attempts[-1].scheduler == "kernel":
-            return verdict, []
+            return []
         for decision in decisions_in(verdict, trial, now):
             # The same on every host and after every restart, and new after each release.
             id = digest(f"{trial.key}\0{len(history.releases)}\0{decision.action}\0{decision.node}")
@@ -31,4 +54,4 @@ class Judge:
                     if decision.finding is None or decision.finding.operator:
                         for target in self._store.targets():
                             self._outbox.add(id, target, trial, encoded(decision), now)
-        return verdict, new
+        return new

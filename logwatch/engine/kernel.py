@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from logwatch.engine.draft import Draft
 from logwatch.engine.engine import Engine
+from logwatch.engine.gpus import DRIVER, Gpus
 from logwatch.engine.recorder import DRAFT_SECONDS
 from logwatch.errors import UsageError
 from logwatch.matcher.matcher import matcher_for
@@ -41,12 +42,13 @@ def kernel_trial(node: str) -> Trial:
 
 
 class KernelLog:
-    def __init__(self, engine: Engine, path: str = KMSG, boot: str | None = None) -> None:
+    def __init__(self, engine: Engine, path: str = KMSG, boot: str | None = None, driver: str = DRIVER) -> None:
         try:
             self._fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
         except OSError as error:
             raise UsageError(f"kernel: cannot read {path}: {error.strerror} (it takes root with CAP_SYSLOG)") from None
         self._engine, self._origin = engine, Origin(KMSG, engine.node, "kernel")
+        self._gpus = Gpus(driver)
         boot = boot or Path("/proc/sys/kernel/random/boot_id").read_text().strip()
         stored = engine.ledger.recall("kernel", KernelCursor) or KernelCursor(boot)
         self._cursor = stored if stored.boot == boot else KernelCursor(boot, stored.attempt + 1)
@@ -115,11 +117,21 @@ class KernelLog:
             if finding.action == "exclude_node":
                 own.faulted[finding.policy] = at
                 self._faults.append((at, finding))
-                for draft in self._running_at(at):
+            for draft in self._concerned(finding, at):
+                if finding.action == "exclude_node":
                     draft.faulted[finding.policy] = at
-                    recorder.add(draft, finding)
+                recorder.add(draft, finding)
         self._cursor = KernelCursor(self._cursor.boot, boot, number + 1)
         recorder.remember("kernel", self._cursor)
+
+    def _concerned(self, finding: Finding, moment: float) -> list[Draft]:
+        """The trials that hold the GPU. If none is known to, a node fault goes to all that may."""
+        device, is_fault = self._gpus.device_in(finding.text), finding.action == "exclude_node"
+        running = self._running_at(moment) if device or is_fault else []
+        holders = [draft for draft in running if device in draft.attempt.gpus]
+        if holders or not is_fault:
+            return holders
+        return [draft for draft in running if not (device and draft.attempt.gpus)]
 
     def _running_at(self, moment: float) -> list[Draft]:
         """A set of log files has no scheduler to ask, and counts as running while its logs are being written."""

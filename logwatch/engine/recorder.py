@@ -18,7 +18,8 @@ from logwatch.engine.judge import Judge
 from logwatch.ledger.database import LedgerError
 from logwatch.ledger.local import LocalLedger
 from logwatch.model.finding import Finding
-from logwatch.model.trial import Attempt, Limits, Trial
+from logwatch.model.trial import Attempt, Trial
+from logwatch.policy.merge import Settings
 from logwatch.tailer.cursor import Cursor, Log
 from logwatch.tailer.file import Progress
 
@@ -28,16 +29,18 @@ RETRY_SECONDS = 0.5
 DRAFT_SECONDS = 600
 """How long an attempt stays in memory, and counts as running if no scheduler knows better, after its last write."""
 _TOUCH_SECONDS = 30
+_BATCH_CURSORS = 500
 _COMMIT_SHARE = 50
 """Commits that could have waited take at most one part in so many of the time."""
 
 
 class Recorder:
     def __init__(
-        self, ledger: LocalLedger, judge: Judge, reader: str, limits: Callable[[Log], Limits], patient: bool
+        self, ledger: LocalLedger, judge: Judge, reader: str, settings: Callable[[Log], Settings], patient: bool
     ) -> None:
         """A `patient` recorder waits out a ledger that cannot be written. Another raises."""
-        self._ledger, self._judge, self._reader, self._limits, self._patient = ledger, judge, reader, limits, patient
+        self._ledger, self._judge, self._reader, self._patient = ledger, judge, reader, patient
+        self._settings = settings
         self.drafts: dict[tuple[Trial, int], Draft] = {}
         self._batch = Batch()
         self._wound: set[Draft] = set()
@@ -74,6 +77,12 @@ class Recorder:
             self._batch.reports.add(draft)
         if attempt.outcome != "running":
             self._stop_clocks(draft)
+
+    def note(self, where: Log) -> None:
+        """Brings an attempt up to date with a log's path and layers."""
+        draft = self.draft(where.trial, where.attempt, where.experiment)
+        if draft.note(where, self._settings(where)):
+            self._batch.attempts.add(draft)
 
     def add(self, draft: Draft, finding: Finding) -> None:
         draft.add(finding)
@@ -136,7 +145,7 @@ class Recorder:
     @property
     def is_rested(self) -> bool:
         """Whether it is time for a commit that is in no hurry."""
-        return time.monotonic() >= self._rested
+        return time.monotonic() >= self._rested or len(self._batch.cursors) >= _BATCH_CURSORS
 
     async def commit_or_wait(self) -> None:
         while True:
@@ -184,8 +193,8 @@ class Recorder:
         if visit.first or visit.matches or now - draft.touched > _TOUCH_SECONDS:
             draft.touched, draft.node = now, where.origin.node
             batch.touched.add(where.trial)
-            if not visit.error and draft.note(where, self._limits(where)):
-                batch.attempts.add(draft)
+            if not visit.error:
+                self.note(where)
         draft.active = max(draft.active, file.active if file.settled is None else min(now, file.settled[1] / 1e9))
         change = draft.take(visit, now)
         if change:

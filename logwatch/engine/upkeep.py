@@ -13,7 +13,7 @@ from logwatch.tailer.tailer import HUNG_SECONDS
 
 log = logging.getLogger(__name__)
 
-SAVE_SECONDS = 2
+SAVE_SECONDS = 5
 RELOAD_SECONDS = 1
 USER_RELOAD_SECONDS = 5
 STALL_SECONDS = 0.5
@@ -62,6 +62,7 @@ async def reload_user_policies(engine: Engine) -> None:
     while True:
         await asyncio.sleep(USER_RELOAD_SECONDS)
         await engine.catalog_worker.run_alone(engine.catalog.refresh)
+        await engine.mounts.follow()
 
 
 async def age_out(engine: Engine) -> None:

@@ -11,11 +11,13 @@ import re
 import shutil
 import tempfile
 from contextlib import suppress
+from math import inf
 from pathlib import Path
 from typing import Generic, TypeVar
 
 import msgspec
 
+from logwatch.config.load import default_state
 from logwatch.errors import LogwatchError
 from logwatch.model.report import Release, Report
 from logwatch.model.trial import Attempt, Trial
@@ -35,9 +37,17 @@ class _Stored(_Versioned, Generic[T]):
     value: T
 
 
+def exec_folder(state: str) -> Path:
+    """The machine's config may name the daemon's state folder. A user who cannot write there keeps to their own."""
+    folder = Path(state).absolute()
+    nearest = next(level for level in (folder, *folder.parents) if os.path.exists(level))
+    anothers = nearest.stat().st_uid != os.geteuid() and not os.access(nearest, os.W_OK)
+    return (Path(default_state()) if anothers else folder) / "exec"
+
+
 class FileStore:
     def __init__(self, state: str) -> None:
-        self._root = Path(state).absolute() / "exec"
+        self._root = exec_folder(state)
 
     def trials(self) -> list[Trial]:
         firsts = (_read(folder, "attempt", Attempt)[:1] for folder in _entries(self._root) if folder.is_dir())
@@ -51,6 +61,21 @@ class FileStore:
 
     def releases(self, trial: Trial) -> list[Release]:
         return sorted(_read(self._folder(trial), "release", Release), key=lambda release: release.at)
+
+    def gang(self, attempt: Attempt) -> list[Trial]:
+        """Each `exec` may be a new trial under an old gang id, so only trials that ran at the same time count."""
+        began = min((own.started for own in self.attempts(attempt.trial)), default=attempt.started)
+        return [
+            trial
+            for trial in self.trials()
+            if trial.owner == attempt.trial.owner
+            and (theirs := self.attempts(trial))
+            and theirs[0].started <= (attempt.ended or inf)
+            and began <= (theirs[-1].ended or inf)
+        ]
+
+    def cluster(self) -> None:
+        """`exec` keeps no list of nodes."""
 
     def put_attempt(self, attempt: Attempt) -> None:
         self._put(attempt.trial, f"attempt-{attempt.number}", attempt)
@@ -75,6 +100,9 @@ class FileStore:
                 self.log_path(trial, attempt).touch(0o600, exist_ok=False)
                 return attempt
             attempt += 1
+
+    def forget(self, trial: Trial) -> None:
+        shutil.rmtree(self._folder(trial))
 
     def age_out(self, retention: float, now: float) -> None:
         """Removes the trials to which nothing has been written for `retention` seconds."""

@@ -1,15 +1,16 @@
 """All that a store knows of one trial, and how a person names one."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol
 
 from msgspec import Struct
 
-from logwatch.decisions.decide import decide
+from logwatch.decisions.gangs import decide_gang
 from logwatch.errors import LogwatchError
 from logwatch.model.report import Release, Report
 from logwatch.model.trial import Attempt, Trial
 from logwatch.model.verdict import Verdict
+from logwatch.placement import Cluster
 
 
 class UnknownTrial(LogwatchError):
@@ -23,20 +24,47 @@ class Records(Protocol):
 
     def releases(self, trial: Trial) -> Sequence[Release]: ...
 
+    def gang(self, attempt: Attempt) -> Sequence[Trial]:
+        """At least the trials that are in its gang now, and none of another owner."""
+
+    def cluster(self) -> Cluster | None:
+        """The `nodes:` list."""
+
 
 class History(Struct, frozen=True):
     trial: Trial
     attempts: Sequence[Attempt]
     reports: Sequence[Report]
     releases: Sequence[Release]
+    peers: "Sequence[History]" = ()
+    """The other members of its gang."""
+    cluster: Callable[[], Cluster | None] | None = None
 
     @classmethod
     def of(cls, trial: Trial, records: Records) -> "History":
+        own = cls._alone(trial, records)
+        latest, peers = own.attempts[-1], []
+        if latest.gang_id:
+            others = (cls._alone(other, records) for other in records.gang(latest) if other != trial)
+            peers = [other for other in others if other.attempts[-1].gang_id == latest.gang_id]
+        return cls(trial, own.attempts, own.reports, own.releases, peers, records.cluster)
+
+    @classmethod
+    def _alone(cls, trial: Trial, records: Records) -> "History":
         attempts = sorted(records.attempts(trial), key=lambda attempt: attempt.number) or [Attempt(trial)]
         return cls(trial, attempts, records.reports(trial), records.releases(trial))
 
+    @property
+    def members(self) -> "list[History]":
+        """Itself, then its peers."""
+        return [self, *self.peers]
+
     def verdict(self) -> Verdict:
-        return decide(self.reports, self.attempts, self.releases, self.attempts[-1].limits)
+        return self.verdicts()[0]
+
+    def verdicts(self) -> list[Verdict]:
+        """One for each of `members`."""
+        return decide_gang(self.members, self.cluster)
 
     def release(self, by: str, now: float) -> Release:
         latest = self.attempts[-1]

@@ -2,14 +2,17 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import TypeVar
 
 from msgspec import json
 
 from logwatch.ledger.database import Database, migrate
 from logwatch.model.decision import Decision
+from logwatch.model.needs import Node
 from logwatch.model.report import Release, Report
 from logwatch.model.trial import Attempt, Trial
+from logwatch.placement import Cluster
 
 T = TypeVar("T")
 
@@ -24,7 +27,9 @@ MIGRATIONS = (
         "CREATE INDEX trials_by_suffix ON trials (reversed_id)",
         "CREATE INDEX trials_with_findings ON trials (trial) WHERE has_findings = 1",
         """CREATE TABLE attempts (trial TEXT, number BIGINT, running_under TEXT, experiment TEXT, body TEXT NOT NULL,
-           PRIMARY KEY (trial, number))""",
+           gang TEXT, PRIMARY KEY (trial, number))""",
+        "CREATE INDEX attempts_by_gang ON attempts (gang) WHERE gang IS NOT NULL",
+        "CREATE TABLE listed_nodes (body TEXT NOT NULL)",
         "CREATE INDEX attempts_running ON attempts (running_under) WHERE running_under IS NOT NULL",
         """CREATE TABLE reports (trial TEXT, attempt BIGINT, reader TEXT, sequence BIGINT NOT NULL, body TEXT NOT NULL,
            PRIMARY KEY (trial, attempt, reader))""",
@@ -65,6 +70,15 @@ def digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
+def _gang(attempt: Attempt) -> str | None:
+    return attempt.gang_id and encoded((attempt.trial.owner, attempt.gang_id))
+
+
+@lru_cache(maxsize=1)
+def _cluster(body: str) -> Cluster:
+    return Cluster(json.decode(body, type=list[Node]))
+
+
 class Store:
     aged_tables: Sequence[str] = ("attempts", "reports", "releases", "decisions", "faults", "outbox", "trials")
 
@@ -102,10 +116,18 @@ class Store:
 
     def put_attempts(self, attempts: Iterable[Attempt]) -> None:
         self.database.execute_many(
-            """INSERT INTO attempts VALUES (?, ?, ?, ?, ?) ON CONFLICT (trial, number) DO UPDATE
-               SET running_under = excluded.running_under, experiment = excluded.experiment, body = excluded.body""",
+            """INSERT INTO attempts VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (trial, number) DO UPDATE
+               SET running_under = excluded.running_under, experiment = excluded.experiment, body = excluded.body,
+               gang = excluded.gang""",
             [
-                (a.trial.key, a.number, a.scheduler if a.outcome == "running" else None, a.experiment, encoded(a))
+                (
+                    a.trial.key,
+                    a.number,
+                    a.scheduler if a.outcome == "running" else None,
+                    a.experiment,
+                    encoded(a),
+                    _gang(a),
+                )
                 for a in attempts
             ],
         )
@@ -116,6 +138,21 @@ class Store:
     def running_attempts(self) -> list[Attempt]:
         """Those that a scheduler says are running."""
         return self.select(Attempt, "SELECT body FROM attempts WHERE running_under IS NOT NULL")
+
+    def gang(self, attempt: Attempt) -> list[Trial]:
+        """The trials that have had an attempt in its gang."""
+        statement = "SELECT body FROM trials WHERE trial IN (SELECT trial FROM attempts WHERE gang = ?)"
+        return self.select(Trial, statement, _gang(attempt))
+
+    def put_nodes(self, nodes: Sequence[Node]) -> None:
+        """The `nodes:` list."""
+        with self.database.transaction():
+            self.database.execute("DELETE FROM listed_nodes")
+            if nodes:
+                self.database.execute("INSERT INTO listed_nodes VALUES (?)", encoded(nodes))
+
+    def cluster(self) -> Cluster | None:
+        return next((_cluster(body) for (body,) in self.database.execute("SELECT body FROM listed_nodes")), None)
 
     def put_report(self, report: Report) -> None:
         """The newest wins, so sending one twice or late is harmless."""
@@ -129,9 +166,10 @@ class Store:
             encoded(report),
         )
         if report.findings:
-            self.database.execute(
-                "UPDATE trials SET has_findings = 1 WHERE trial = ? AND has_findings = 0", report.trial.key
-            )
+            self.show_in_status(report.trial)
+
+    def show_in_status(self, trial: Trial) -> None:
+        self.database.execute("UPDATE trials SET has_findings = 1 WHERE trial = ? AND has_findings = 0", trial.key)
 
     def reports(self, trial: Trial) -> list[Report]:
         return self.select(Report, "SELECT body FROM reports WHERE trial = ? ORDER BY attempt, reader", trial.key)
@@ -162,10 +200,20 @@ class Store:
     def decisions(self, trial: Trial) -> list[Decision]:
         return self.select(Decision, "SELECT body FROM decisions WHERE trial = ? ORDER BY at", trial.key)
 
+    def decisions_by_id(self, trial: Trial) -> list[tuple[str, Decision]]:
+        return self._decisions("WHERE trial = ?", trial.key)
+
+    def _decisions(self, clauses: str, *values: object) -> list[tuple[str, Decision]]:
+        rows = self.database.execute(f"SELECT id, body FROM decisions {clauses}", *values)
+        return [(id, json.decode(body, type=Decision)) for id, body in rows]
+
     def latest_decisions(self, before: tuple[float, str], limit: int) -> list[tuple[str, Decision]]:
         """One page, the newest first, each with its id. `before` is a time and an id."""
-        statement = "SELECT id, body FROM decisions WHERE (at, id) < (?, ?) ORDER BY at DESC, id DESC LIMIT ?"
-        return [(id, json.decode(body, type=Decision)) for id, body in self.database.execute(statement, *before, limit)]
+        return self._decisions("WHERE (at, id) < (?, ?) ORDER BY at DESC, id DESC LIMIT ?", *before, limit)
+
+    def leads(self, name: str, holder: str, rank: int = 0) -> bool:
+        """Whether it is `holder`'s turn at a job that one daemon does for all. A higher `rank` takes over."""
+        return True
 
     def put_targets(self, targets: Iterable[str], now: float) -> None:
         self.database.execute_many(

@@ -15,6 +15,8 @@ class Claim(Struct, frozen=True):
     nodes: tuple[str, ...] = ()
     """Where it runs now."""
     gang: Gang | None = None
+    stop: str | None = None
+    """Why it would not be retried, if its verdict says so."""
 
 
 class Inventory(Struct, frozen=True):

@@ -7,6 +7,9 @@ from msgspec import Struct
 NODE_NAME = "metadata.name"
 """The label that every node has, whose value is its name."""
 
+GANG_ID = "armadaproject.io/gangId"
+GANG_CARDINALITY = "armadaproject.io/gangCardinality"
+
 Operator = Literal["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"]
 
 
@@ -79,6 +82,10 @@ class Needs(Struct, frozen=True, omit_defaults=True):
     amounts: tuple[tuple[str, float], ...] = ()
     """What else it needs on each node, by the names in `Node.amounts`."""
     tolerations: tuple[Toleration, ...] = ()
+
+
+ONE_SLOT = Needs(slots=1, node_count=0)
+"""The needs of a trial whose layers set none and that no scheduler describes."""
 
 
 class Gang(Struct, frozen=True, omit_defaults=True):

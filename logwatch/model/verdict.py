@@ -27,3 +27,5 @@ class Verdict(Struct, frozen=True, kw_only=True):
     """A policy asks to end the running attempt."""
     guards: tuple[str, ...] = ()
     """What a guard held back, and why."""
+    gang: str | None = None
+    """If set, `retry` and `exclude_nodes` are the whole gang's, and their evidence may be another member's."""

@@ -4,8 +4,10 @@ A set of nodes is an int with one bit for each, so a test costs one operation ho
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache, reduce
+from itertools import compress
+from math import inf
 from operator import and_, or_
 
 from logwatch.model.needs import NODE_NAME, AllOf, Constraint, Label, Node, Taint, Toleration
@@ -13,13 +15,7 @@ from logwatch.model.needs import NODE_NAME, AllOf, Constraint, Label, Node, Tain
 NodeSet = int
 DEFAULT_POOL = "default"
 SLOTS = "slots"
-
-
-def members(nodes: NodeSet) -> Iterator[int]:
-    while nodes:
-        lowest = nodes & -nodes
-        yield lowest.bit_length() - 1
-        nodes ^= lowest
+_BITS = bytes.maketrans(b"01", b"\0\1")
 
 
 def union(sets: Iterable[NodeSet]) -> NodeSet:
@@ -29,6 +25,7 @@ def union(sets: Iterable[NodeSet]) -> NodeSet:
 class NodeIndex:
     def __init__(self, nodes: Sequence[Node]) -> None:
         self.nodes = nodes
+        self._names = [node.name for node in nodes]
         self.all: NodeSet = (1 << len(nodes)) - 1
         self.schedulable: NodeSet = 0
         self.pools: dict[str, NodeSet] = defaultdict(int)
@@ -44,7 +41,7 @@ class NodeIndex:
                 self._labels[key][value] |= bit
             for name, amount in node.amounts.items():
                 self._amounts[name][amount] |= bit
-            self._amounts[SLOTS][float("inf") if node.slots is None else node.slots] |= bit
+            self._amounts[SLOTS][inf if node.slots is None else node.slots] |= bit
             for taint in node.taints:
                 self._taints[taint] |= bit
         self.having = cache(self._having)
@@ -53,7 +50,7 @@ class NodeIndex:
         return self._valued(NODE_NAME, names)
 
     def names(self, nodes: NodeSet) -> list[str]:
-        return [self.nodes[place].name for place in members(nodes)]
+        return list(compress(self._names, f"{nodes:b}"[::-1].encode().translate(_BITS)))
 
     def slots_in(self, nodes: NodeSet, at_most: int) -> float:
         """The slots of the largest `at_most` of these nodes."""
@@ -62,6 +59,11 @@ class NodeIndex:
             if count := min(at_most, (alike & nodes).bit_count()):
                 total, at_most = total + size * count, at_most - count
         return total
+
+    def shares_in(self, nodes: NodeSet, slots: int) -> float:
+        """How often these nodes can give this many slots on one node."""
+        sizes = ((size, (alike & nodes).bit_count()) for size, alike in self._amounts[SLOTS].items())
+        return sum(size if size == inf else size // slots * count for size, count in sizes if count)
 
     def tolerated(self, tolerations: Sequence[Toleration]) -> NodeSet:
         barred = (nodes for taint, nodes in self._taints.items() if not any(_covers(t, taint) for t in tolerations))

@@ -1,7 +1,7 @@
 """Layers, and the files and folders that hold them."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Annotated
 
@@ -13,7 +13,10 @@ from logwatch.documents.node import Node, did_you_mean, quoted
 from logwatch.documents.parse import parse, read_file
 from logwatch.documents.values import Count
 from logwatch.errors import UsageError
+from logwatch.model.needs import Node as Host
 from logwatch.policy.entry import Entry
+from logwatch.policy.jobs import job_keys
+from logwatch.policy.nodes import ListedNode
 from logwatch.policy.resources import BindMount, ResourceKeys, read_resources
 
 MAX_POLICIES = 10_000
@@ -33,12 +36,19 @@ class LayerKeys(Struct, frozen=True, kw_only=True, omit_defaults=True):
     bind_mounts: tuple[BindMount, ...] = ()
 
 
+_KNOWN = [*LayerKeys.__struct_encode_fields__, _DEFAULTS]
+
+
 class Layer(LayerKeys, frozen=True, kw_only=True, cache_hash=True):
     origin: str = ""
     """Its file."""
     operator: bool = True
     pool: str | None = None
     """If set, it applies only to trials in this resource pool."""
+    annotations: tuple[tuple[str, str], ...] = ()
+    queue: str | None = None
+    preemptible: bool | None = None
+    nodes: tuple[ListedNode, ...] = ()
 
 
 @cache
@@ -47,7 +57,7 @@ def builtin_layers() -> tuple[Layer, ...]:
     layers: list[Layer] = []
     for path in layer_files(os.path.join(os.path.dirname(__file__), "builtin")):
         origin = f"built-in/{os.path.basename(path)}"
-        layers += [_layer(node, pool, True) for node, pool in _sections(read_file(path), origin)]
+        layers += [_layer(node, pool, True) for node, pool in _sections(parse(read_file(path), origin))]
     return tuple(layers)
 
 
@@ -60,6 +70,12 @@ def pool_layers(pools: Mapping[str, Sequence[str]]) -> tuple[Layer, ...]:
     return tuple(
         replace(layer, pool=pool) for pool, paths in pools.items() for layer in operator_layers(paths, no_builtin=True)
     )
+
+
+def listed_nodes(layers: Iterable[Layer], below: Iterable[ListedNode]) -> tuple[Host, ...]:
+    """The layers' `nodes:` lists over the config file's. Of two nodes with one name, the higher wins."""
+    listed = (*below, *(node for layer in layers for node in layer.nodes))
+    return tuple({node.name: node.node for node in listed}.values())
 
 
 def read_layers(path: str, operator: bool = True) -> tuple[Layer, ...]:
@@ -84,8 +100,13 @@ def layer_files(path: str) -> list[str]:
 
 
 def parse_layers(data: bytes, origin: str, operator: bool) -> tuple[Layer, ...]:
-    sections = _sections(data, origin)
+    documents = parse(data, origin)
+    sections = _sections(documents)
     layers = tuple(_layer(node, pool, operator) for node, pool in sections)
+    jobs = filter(None, (job_keys(document, operator) for document in documents))
+    layers += tuple(Layer(**keys, origin=origin, operator=operator) for keys in jobs)
+    if not layers:
+        raise _sets_nothing(documents, origin)
     if sum(len(layer.log_policies) for layer in layers) > MAX_POLICIES:
         raise UsageError(f"{origin}: more than the limit of {MAX_POLICIES:,} policies")
     _check_names(layers)
@@ -98,24 +119,24 @@ def _layer(node: Node, pool: str | None, operator: bool) -> Layer:
     return Layer(**asdict(convert(node, LayerKeys)), origin=node.file, operator=operator, pool=pool)
 
 
-def _sections(data: bytes, origin: str) -> list[tuple[Node, str | None]]:
+def _sections(documents: Sequence[Node]) -> list[tuple[Node, str | None]]:
     """The mappings in a file that set layer keys, lowest first, each with its pool."""
-    documents = parse(data, origin)
-    known = [*LayerKeys.__struct_encode_fields__, _DEFAULTS]
     sections = []
     for document in documents:
         for node, pool in _places(document):
             entries = _entries(node)
-            for key in entries.keys() - known:
-                refuse_key(key, entries[key], known, strict=False)
-            if ours := {key: value for key, value in entries.items() if key in known and key != _DEFAULTS}:
+            for key in entries.keys() - _KNOWN:
+                refuse_key(key, entries[key], _KNOWN, strict=False)
+            if ours := {key: value for key, value in entries.items() if key in _KNOWN and key != _DEFAULTS}:
                 sections.append((node.with_value(ours), pool))
-    if not sections:
-        first = documents[0] if documents else Node(None, origin, 1)
-        guesses = (did_you_mean(key, known) for key in _entries(first))
-        advice = next(filter(None, guesses), "; expected a list under 'log_policies'")
-        raise first.error(f"the file {'sets nothing that logwatch knows' if documents else 'is empty'}{advice}")
     return sections
+
+
+def _sets_nothing(documents: Sequence[Node], origin: str) -> UsageError:
+    first = documents[0] if documents else Node(None, origin, 1)
+    guesses = (did_you_mean(key, _KNOWN) for key in _entries(first))
+    advice = next(filter(None, guesses), "; expected a list under 'log_policies'")
+    return first.error(f"the file {'sets nothing that logwatch knows' if documents else 'is empty'}{advice}")
 
 
 def _places(document: Node) -> Iterator[tuple[Node, str | None]]:

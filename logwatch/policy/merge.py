@@ -6,12 +6,17 @@ from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from logwatch.documents.node import did_you_mean, quoted
+from logwatch.documents.values import size_text
 from logwatch.errors import UsageError
+from logwatch.model.needs import ONE_SLOT, Needs
 from logwatch.model.trial import Limits
 from logwatch.policy.entry import Entry
 from logwatch.policy.layers import MAX_POLICIES, Layer
 from logwatch.policy.policy import Examples, Policy
 from logwatch.policy.resources import BindMount, Resources, overlay
+
+SHARED_MEMORY = "Shared memory"
+"""The built-in policy whose hint quotes `shm_size`."""
 
 
 class Settings(Struct, frozen=True, kw_only=True):
@@ -19,6 +24,9 @@ class Settings(Struct, frozen=True, kw_only=True):
     limits: Limits = Limits()
     resources: Resources = Resources()
     bind_mounts: tuple[BindMount, ...] = ()
+    needs: Needs | None = None
+    """None if the layers ask for nothing in particular."""
+    annotations: tuple[tuple[str, str], ...] = ()
     switched_off: tuple[Policy, ...] = ()
     """Each with the origin of the entry that switched it off."""
     strays: tuple[tuple[str, str], ...] = ()
@@ -38,9 +46,8 @@ def merge(layers: Iterable[Layer], pool: str | None = None) -> Settings:
     policies, limits, resources = _Policies(), Limits(), Resources()
     bind_mounts: tuple[BindMount, ...] = ()
     origins: dict[str, str] = {}
+    layers = tuple(layer for layer in layers if layer.pool in (None, pool))
     for layer in layers:
-        if layer.pool not in (None, pool):
-            continue
         policies.add(layer)
         given = {key: value for key in Limits.__struct_fields__ if (value := getattr(layer, key)) is not None}
         limits = replace(limits, **given)
@@ -49,15 +56,30 @@ def merge(layers: Iterable[Layer], pool: str | None = None) -> Settings:
         devices = (f"devices[{device.container_path}]" for device in layer.resources.devices)
         mounts = (f"bind_mounts[{mount.container_path}]" for mount in layer.bind_mounts)
         origins |= dict.fromkeys([*given, *layer.resources.changes, *devices, *mounts], layer.origin)
+    if "shm_size" in origins:
+        policies.add_to_hint(
+            SHARED_MEMORY, f"shm_size is {size_text(resources.shm_size)}, set in {origins['shm_size']}."
+        )
     return Settings(
         policies=tuple(policy for policy in policies.merged.values() if policy.name not in policies.off),
         limits=limits,
         resources=resources,
         bind_mounts=bind_mounts,
+        needs=_needs(layers, resources, pool),
+        annotations=tuple(pair for layer in layers for pair in layer.annotations),
         switched_off=tuple(policies.off.values()),
         strays=tuple(policies.strays),
         origins=tuple(origins.items()),
     )
+
+
+def _needs(layers: tuple[Layer, ...], resources: Resources, pool: str | None) -> Needs | None:
+    queue = next((layer.queue for layer in reversed(layers) if layer.queue), pool or "")
+    preemptible = next((layer.preemptible for layer in reversed(layers) if layer.preemptible is not None), False)
+    needs = replace(
+        ONE_SLOT, slots=resources.slots, pool=pool, priority=resources.priority, queue=queue, preemptible=preemptible
+    )
+    return None if needs == ONE_SLOT else needs
 
 
 class _Policies:
@@ -75,6 +97,10 @@ class _Policies:
                 self._change(entry.name, entry, layer.operator)
         if len(self.merged) > MAX_POLICIES:
             raise UsageError(f"{layer.origin}: the layers add up to more than the limit of {MAX_POLICIES:,} policies")
+
+    def add_to_hint(self, name: str, sentence: str) -> None:
+        if policy := self.merged.get(name):
+            self.merged[name] = replace(policy, hint=f"{policy.hint or ''} {sentence}".lstrip())
 
     def _put(self, bare: Policy, entry: Entry, operator: bool) -> None:
         policy = replace(bare, origin=entry.origin, operator=operator)

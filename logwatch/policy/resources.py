@@ -1,5 +1,6 @@
 """What a trial asks for, with the keys, defaults and merging of Determined's experiment config."""
 
+import re
 from typing import Annotated, Any, TypeVar
 
 from msgspec import Meta, Struct
@@ -89,6 +90,10 @@ class Resources(Struct, frozen=True, kw_only=True):
     shm_size: int = 4 << 30
     """Bytes."""
     devices: tuple[Device, ...] = ()
+
+    @property
+    def gpus(self) -> tuple[str, ...]:
+        return tuple(device.host_path for device in self.devices if re.fullmatch(r"/dev/nvidia\d+", device.host_path))
 
     def below(self, higher: ResourceKeys) -> "Resources":
         return replace(self, **higher.changes, devices=overlay(self.devices, higher.devices))

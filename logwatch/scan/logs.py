@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 from msgspec import Struct
 
 from logwatch.config.schema import SourceConfig
+from logwatch.tailer.mounts import Mounted
+from logwatch.tailer.opening import as_user
 from logwatch.tailer.pattern import Captures, PathPattern
 
 STDIN = "-"
@@ -24,9 +26,13 @@ class Log(Struct, frozen=True, gc=False):
     """None for a pipe."""
     config: str | None = None
     """The path of the user's layer."""
+    owner: int = 0
+    read_as: int | None = None
+    """The user whose bind mount leads to it."""
 
 
-def _log(path: str, captures: Captures, info: os.stat_result, config: str | None) -> Log:
+def _log(path: str, captures: Captures, info: os.stat_result, mounted: Mounted) -> Log:
+    captures, config = mounted.complete(captures), mounted.source.config
     return Log(
         path,
         _spelled(path),
@@ -36,6 +42,8 @@ def _log(path: str, captures: Captures, info: os.stat_result, config: str | None
         captures.rank,
         info.st_size if stat.S_ISREG(info.st_mode) else None,
         config and captures.fill(config),
+        mounted.uid or info.st_uid,
+        mounted.uid,
     )
 
 
@@ -44,14 +52,16 @@ def _spelled(name: str) -> str:
     return name if name.isascii() else os.fsencode(name).decode(errors="backslashreplace")
 
 
-def find_logs(sources: Iterable[SourceConfig], warn: Callable[[str], None]) -> list[Log]:
+def find_logs(
+    sources: Iterable[SourceConfig], mounts: Callable[[SourceConfig], Iterable[Mounted]], warn: Callable[[str], None]
+) -> list[Log]:
     """Of several paths to one file, one that names a trial wins, then one that is no symlink, then the first."""
     chosen: dict[object, tuple[tuple[bool, bool], Log]] = {}
     for source in sources:
         if source.path == STDIN:
             chosen[STDIN] = (True, True), Log(STDIN, "stdin", "stdin")
             continue
-        for path, captures in _paths(source.path, warn):
+        for mounted, path, captures in _places(source, mounts, warn):
             try:
                 info = os.lstat(path)
                 if is_link := stat.S_ISLNK(info.st_mode):
@@ -60,9 +70,21 @@ def find_logs(sources: Iterable[SourceConfig], warn: Callable[[str], None]) -> l
                 warn(f"{path}: {error.strerror}")
                 continue
             identity, merit = (info.st_dev, info.st_ino), (captures.trial is not None, not is_link)
-            if identity not in chosen or merit > chosen[identity][0]:
-                chosen[identity] = merit, _log(path, captures, info, source.config)
+            if mounted.admits(info) and (identity not in chosen or merit > chosen[identity][0]):
+                chosen[identity] = merit, _log(path, captures, info, mounted)
     return [log for _, log in chosen.values()]
+
+
+def _places(
+    source: SourceConfig, mounts: Callable[[SourceConfig], Iterable[Mounted]], warn: Callable[[str], None]
+) -> list[tuple[Mounted, str, Captures]]:
+    """A path inside a container need not exist on the host."""
+    places = []
+    for mounted in mounts(source):
+        with as_user(mounted.uid):
+            places += [(mounted, *found) for found in PathPattern(mounted.source.path).walk()]
+    direct = Mounted(source)
+    return [(direct, *found) for found in _paths(source.path, (lambda _: None) if places else warn)] + places
 
 
 def _paths(text: str, warn: Callable[[str], None]) -> Iterator[tuple[str, Captures]]:

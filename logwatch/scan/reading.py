@@ -15,6 +15,7 @@ from logwatch.pipeline.reader import BLOCK_BYTES, TAIL_BYTES, LogReader
 from logwatch.pipeline.tally import Origin, Tally
 from logwatch.policy.policy import Policy
 from logwatch.scan.logs import STDIN, Log
+from logwatch.tailer.opening import open_regular
 
 # Read as text, any of these would pass for a clean log.
 _PACKED = re.compile(
@@ -51,7 +52,7 @@ def read_log(task: Task, advance: Callable[[int], object]) -> Reading:
     kept = 0
     problem = None
     try:
-        for block in _blocks(task.log.path, advance):
+        for block in _blocks(task.log, advance):
             if matches := reader.feed(block):
                 (tally := tally or Tally(task.log.attempt)).add(matches, task.origin)
             tail.append(block)
@@ -72,12 +73,18 @@ def read_log(task: Task, advance: Callable[[int], object]) -> Reading:
     return Reading(tally.findings if tally else (), ending, problem)
 
 
-def _blocks(path: str, advance: Callable[[int], object]) -> Iterator[bytes]:
+def _open(log: Log) -> int:
+    if log.read_as is not None:
+        return open_regular(log.path, log.read_as)
+    return os.dup(0) if log.path == STDIN else os.open(log.path, os.O_RDONLY)
+
+
+def _blocks(log: Log, advance: Callable[[int], object]) -> Iterator[bytes]:
     try:
-        descriptor = os.dup(0) if path == STDIN else os.open(path, os.O_RDONLY)
+        descriptor = _open(log)
         try:
             block = os.read(descriptor, BLOCK_BYTES)
-            if (packed := _PACKED.match(block)) or path.endswith(".gz"):
+            if (packed := _PACKED.match(block)) or log.path.endswith(".gz"):
                 yield from _unpacked(_Stored(block, descriptor, advance), (packed and packed.lastgroup) or "gzip")
                 return
             while block:

@@ -8,19 +8,22 @@ from itertools import islice
 from msgspec import Struct
 
 from logwatch.config.load import this_host
-from logwatch.config.schema import Config
-from logwatch.decisions.decide import decide
+from logwatch.config.schema import Config, SourceConfig
+from logwatch.decisions.gangs import decide_gang
 from logwatch.errors import UsageError
 from logwatch.model.finding import NodeSource
-from logwatch.model.report import Report
-from logwatch.model.trial import Attempt, Limits, Trial, outcome_of
+from logwatch.model.report import Release, Report
+from logwatch.model.trial import Attempt, Trial, outcome_of
 from logwatch.model.verdict import Verdict
 from logwatch.pipeline.tally import Origin, Tally
-from logwatch.policy.layers import operator_layers, pool_layers, read_layers
+from logwatch.pipeline.terms import with_terms
+from logwatch.placement import Cluster
+from logwatch.policy.layers import listed_nodes, operator_layers, pool_layers, read_layers
 from logwatch.policy.merge import Settings, merge
 from logwatch.scan.logs import Log
 from logwatch.scan.reading import Reading, Task
 from logwatch.scan.workers import read_logs
+from logwatch.tailer.mounts import Mounted, find_mounted
 
 _NO_NODES: frozenset[str] = frozenset()
 
@@ -29,7 +32,14 @@ class _Plan(Struct, frozen=True, gc=False):
     """One trial: its attempts in order, each with the logs to read."""
 
     attempts: list[tuple[Attempt, list[Task]]]
-    limits: Limits
+    gang: tuple[int, str] | None
+    """Its owner and its id."""
+
+
+class _Read(Struct, frozen=True, gc=False):
+    attempts: Sequence[Attempt]
+    reports: Sequence[Report]
+    releases: Sequence[Release] = ()
 
 
 class Scanner:
@@ -41,9 +51,14 @@ class Scanner:
         self._node_source: NodeSource = "flag" if config.node else "host"
         self._exit_code = exit_code
         self._warn = warn
+        nodes = listed_nodes(self._layers, config.nodes)
+        self._cluster = cache(lambda: Cluster(nodes)) if nodes else None
+
+    def mounts(self, source: SourceConfig) -> Iterator[Mounted]:
+        return find_mounted(source, self._settings(None).bind_mounts, lambda path, _: self._settings(path).bind_mounts)
 
     def verdicts(self, logs: Sequence[Log], advance: Callable[[int], object]) -> Iterator[Verdict]:
-        """One for each trial that has a readable log, in the order of `logs`."""
+        """One for each trial that has a readable log, in the order of `logs`. A gang waits for its last member."""
         trials: dict[str, list[Log]] = {}
         for log in logs:
             trials.setdefault(log.trial, []).append(log)
@@ -52,10 +67,15 @@ class Scanner:
         if not any(task.policies for task in tasks):
             self._warn("no policies are in force, so nothing can match; give some with -p")
         readings = read_logs(tasks, advance)
+        last: dict[object, _Plan] = {plan.gang: plan for plan in plans if plan.gang}
+        gangs: dict[object, list[_Read]] = {}
         for plan in plans:
             reports = [self._report(attempt, its_tasks, readings) for attempt, its_tasks in plan.attempts]
+            members = gangs.setdefault(plan.gang, []) if plan.gang else []
             if readable := [report for report in reports if report]:
-                yield decide(readable, [attempt for attempt, _ in plan.attempts], (), plan.limits)
+                members.append(_Read([attempt for attempt, _ in plan.attempts], readable))
+            if members and last.get(plan.gang, plan) is plan:
+                yield from decide_gang(members, self._cluster)
 
     def _merge(self, user_layer: str | None) -> Settings:
         if user_layer and os.path.lexists(user_layer):
@@ -71,7 +91,7 @@ class Scanner:
         for log in logs:
             by_attempt.setdefault(log.attempt, []).append(log)
         last = max(by_attempt)
-        limits = self._settings(by_attempt[last][0].config).limits
+        settings = self._settings(by_attempt[last][0].config)
         attempts = []
         for number, its_logs in sorted(by_attempt.items()):
             exit_code = self._exit_code if number == last else None
@@ -82,14 +102,16 @@ class Scanner:
                 "unknown" if exit_code is None else outcome_of(exit_code),
                 exit_code,
                 nodes=tuple(sorted(nodes)),
-                limits=limits,
             )
             tasks = [
                 Task(log, self._origin(log), self._settings(log.config).policies, nodes, bool(exit_code))
                 for log in its_logs
             ]
-            attempts.append((attempt, tasks))
-        return _Plan(attempts, limits)
+            attempts.append((with_terms(attempt, settings), tasks))
+        latest = attempts[-1][0]
+        if latest.gang and latest.gang.error:
+            self._warn(f"{trial.id}: {latest.gang.error}")
+        return _Plan(attempts, (by_attempt[last][0].owner, latest.gang_id) if latest.gang_id else None)
 
     def _origin(self, log: Log) -> Origin:
         if log.node:

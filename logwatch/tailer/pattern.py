@@ -63,9 +63,9 @@ class PathPattern:
         text = os.path.expanduser(text)
         if os.path.lexists(text):
             self.text = os.path.abspath(text)
-            source = _quote(self.text)
+            source = quote(self.text)
         else:
-            source = os.path.normpath(text if os.path.isabs(text) else os.path.join(_quote(os.getcwd()), text))
+            source = os.path.normpath(text if os.path.isabs(text) else os.path.join(quote(os.getcwd()), text))
             self.text = source
         names = [name for name in source.split("/") if name]
         literals = []
@@ -187,7 +187,7 @@ class PathPattern:
         )
 
 
-def _quote(path: str) -> str:
+def quote(path: str) -> str:
     return re.sub(r"[*?\[{]", r"[\g<0>]", path)
 
 

@@ -1,0 +1,38 @@
+"""What a job's own file says of its gang and queue, and what an operator's says of the nodes.
+
+Training configs use these words for other things (`nodes: 4`, `annotations: coco.json`), so a key that has another
+shape is passed over.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from logwatch.documents.convert import convert
+from logwatch.documents.node import Node
+from logwatch.model.needs import GANG_CARDINALITY, GANG_ID
+from logwatch.policy.nodes import NodeList
+
+
+def job_keys(document: Node, operator: bool) -> dict[str, Any]:
+    """Fields of a `Layer`."""
+    keys: dict[str, Any] = {}
+    if annotations := dict(_annotations(document)):
+        keys["annotations"] = tuple(annotations.items())
+    if isinstance(queue := _below(document, "queue").value, str):
+        keys["queue"] = queue
+    if isinstance(preemptible := _below(document, "preemptible").value, str):
+        keys["preemptible"] = preemptible.lower() in ("true", "yes", "on")
+    if operator and isinstance((nodes := _below(document, "nodes")).value, list):
+        keys["nodes"] = convert(nodes, NodeList, "nodes")
+    return keys
+
+
+def _annotations(document: Node) -> Iterator[tuple[str, str]]:
+    for place in (_below(_below(document, "metadata"), "annotations"), _below(document, "annotations"), document):
+        for key in (GANG_ID, GANG_CARDINALITY):
+            if (value := _below(place, key).value) is not None:
+                yield key, value if isinstance(value, str) else ""
+
+
+def _below(node: Node, key: str) -> Node:
+    return (node.value.get(key) if isinstance(node.value, dict) else None) or node.with_value(None)
