@@ -35,9 +35,13 @@ class Daemon:
         self._command = [LOGWATCH, "run", "--state", self.state, "--listen", "127.0.0.1:0", *args]
         self._options = options
 
-    def start(self):
+    def launch(self, **options):
         with self._log.open("w") as log:
-            self.process = subprocess.Popen(list(map(str, self._command)), stderr=log, **self._options)
+            self.process = subprocess.Popen(list(map(str, self._command)), stderr=log, **self._options, **options)
+        return self.process
+
+    def start(self):
+        self.launch()
 
         def listening():
             assert self.process.poll() is None, self.log
