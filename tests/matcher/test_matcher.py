@@ -99,6 +99,12 @@ def test_an_echo_of_the_config_and_our_own_output_never_match(line):
     assert search("ECC", line + b"\n") == []
 
 
+@pytest.mark.parametrize("prefix", [b"", b" 0: "])
+def test_our_own_json_never_matches_even_in_a_storm(prefix):
+    assert search("ECC", (prefix + b'{"trial":"t7","reason":"ECC"}\n') * 100) == []
+    assert search("ECC", prefix + b'{"trial": 7, "error": "ECC"}\n')
+
+
 @pytest.mark.parametrize("pattern", ["ECC error", ".*ECC error.*", "(?i)^.*ecc error.*$", ".*ECC(?= error).*"])
 @pytest.mark.parametrize("filler", [b"x", "错".encode(), b"\xff"])
 @pytest.mark.parametrize(("before", "after"), [(0, 5000), (100_000, 100_000), (5000, 0)])

@@ -9,14 +9,12 @@ from itertools import accumulate, groupby
 from stringzilla import Str
 
 from logwatch.lines.prefixes import split_prefix
-from logwatch.text import OWN_PREFIX
+from logwatch.text import OWN_STARTS
 
 LINE_BYTES = 2000
 """Of a longer line, only the two ends are parsed."""
 MAX_HITS = 512
 """A search gives the last so many lines for each literal."""
-
-_OWN = OWN_PREFIX.encode()
 
 
 class Line:
@@ -27,7 +25,7 @@ class Line:
             raw = raw[: LINE_BYTES // 2] + b" ... " + raw[-LINE_BYTES // 2 :]
         prefix, text = split_prefix(raw, nodes)
         self.rank, self.task, self.node = prefix.rank, prefix.task, prefix.node
-        self.text = "" if text.startswith(_OWN) else text.decode(errors="replace")
+        self.text = "" if text.startswith(OWN_STARTS) else text.decode(errors="replace")
 
     @property
     def writer(self) -> tuple[int | None, int | None]:
