@@ -1,6 +1,7 @@
 """`logwatch exec`."""
 
 import os
+import signal
 import sys
 from contextlib import suppress
 
@@ -13,13 +14,14 @@ from logwatch.config.schema import Config
 from logwatch.errors import UsageError
 from logwatch.ledger.files import FileStore
 from logwatch.model.verdict import Verdict
-from logwatch.policy.layers import operator_layers
+from logwatch.pipeline.terms import gang_in
+from logwatch.policy.layers import operator_layers, pool_layers
 from logwatch.policy.merge import merge
 from logwatch.text import OWN_PREFIX, printable
 from logwatch.wrapper.history import History
 from logwatch.wrapper.processes import fill_standard_descriptors
 from logwatch.wrapper.retries import Job, Retries
-from logwatch.wrapper.site import LocalSite
+from logwatch.wrapper.site import Request, Site
 
 
 def _name(context: click.Context, option: click.Parameter, value: str | None) -> str | None:
@@ -47,12 +49,14 @@ def command(
 ) -> None:
     """Run a command, and retry it unless its output shows that a retry cannot help.
 
+    In a Slurm batch script, a retry is a requeue of the job, off the nodes that failed.
+
     Exits with the command's own status. Each attempt gets LOGWATCH_ATTEMPT and LOGWATCH_EXCLUDE_NODES.
     """
     if not argv[0]:
         raise UsageError("the command is empty")
     fill_standard_descriptors()
-    settings = merge(operator_layers(config.policies, config.no_builtin))
+    settings = merge(operator_layers(config.policies, config.no_builtin) + pool_layers(config.pools))
     if not settings.policies:
         _say("no policies are in force, so failures are retried blindly")
     limits = settings.limits
@@ -66,12 +70,22 @@ def command(
             for line in describe(verdict):
                 _say(line)
 
-    site = LocalSite(trial, experiment, config.node)
+    site = _site(Request(argv=argv, trial=trial, experiment=experiment, node=config.node))
     history = History(FileStore(config.state), site.trial, _say)
-    job = Job(argv=argv, policies=settings.policies, limits=limits, experiment=experiment, stall=stall)
+    job = Job(argv=argv, policies=settings.policies, limits=limits, gang=gang_in(settings), stall=stall)
     status = Retries(job, site, history, _say, show, show_success=config.json).run()
     history.age_out(config.retention)
+    if status < 0:
+        signal.raise_signal(-status)
     sys.exit(status)
+
+
+def _site(request: Request) -> Site:
+    if not os.environ.get("SLURM_JOB_ID", "").isdecimal():
+        return Site(request, _say)
+    from logwatch.wrapper.slurm import slurm_site
+
+    return slurm_site(request, _say)
 
 
 def _say(message: str) -> None:

@@ -2,14 +2,17 @@
 
 import os
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import TypeVar
+
+from msgspec.structs import replace
 
 from logwatch.config.schema import Config
 from logwatch.desks.desk import Desk
 from logwatch.desks.files import FilesDesk
-from logwatch.desks.folder import FolderDesk
+from logwatch.desks.folder import FolderDesk, fleet_desk
 from logwatch.errors import LogwatchError
+from logwatch.ledger.files import exec_folder
 from logwatch.ledger.history import UnknownTrial
 from logwatch.ledger.local import LocalLedger, ledger_path
 from logwatch.ledger.store import Store
@@ -17,19 +20,41 @@ from logwatch.ledger.store import Store
 T = TypeVar("T")
 
 
+def _located(config: Config) -> tuple[Config, bool]:
+    """The config with the shared ledger that its state folder remembers, and whether that folder is the one to ask."""
+    path = ledger_path(config.state)
+    if not os.access(path, os.R_OK | os.W_OK):
+        return config, os.path.exists(path)
+    with closing((ledger := LocalLedger(config.state)).database):
+        remembered = ledger.shared_ledger()
+    if config.ledger is None:
+        return replace(config, ledger=remembered), True
+    from logwatch.ledger.postgres import without_password
+
+    return config, remembered == without_password(config.ledger)
+
+
 def desks_for(config: Config) -> list[Desk]:
     desks: list[Desk] = []
-    if os.path.exists(ledger_path(config.state)):
+    config, at_home = _located(config)
+    if at_home:
         desks.append(FolderDesk(config))
-    if os.access(os.path.join(config.state, "exec"), os.R_OK):
+    elif config.ledger:
+        desks.append(fleet_desk(config))
+    if os.access(exec_folder(config.state), os.R_OK):
         desks.append(FilesDesk(config.state))
     return desks
 
 
 def store_for(config: Config) -> Store | None:
     """The ledger itself, which only the operator may open."""
-    path = ledger_path(config.state)
-    if not os.path.exists(path):
+    path, (config, at_home) = ledger_path(config.state), _located(config)
+    if config.ledger:
+        from logwatch.ledger.postgres import Postgres
+        from logwatch.ledger.shared import SharedLedger
+
+        return SharedLedger(Postgres(config.ledger))
+    if not at_home:
         return None
     if not os.access(path, os.R_OK | os.W_OK):
         raise LogwatchError(f"only the operator may do this: {path} belongs to another user")

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from logwatch.decisions.decide import decide
 from logwatch.errors import LogwatchError
 from logwatch.ledger.files import FileStore
+from logwatch.ledger.history import History as StoredHistory
 from logwatch.model.report import Release, Report
 from logwatch.model.trial import Attempt, Limits, Trial
 from logwatch.model.verdict import Verdict
@@ -31,7 +32,18 @@ class History:
     def verdict(self, limits: Limits) -> Verdict:
         with self._tolerant():  # `logwatch release` may have been run meanwhile.
             self._releases += [found for found in self._store.releases(self._trial) if found not in self._releases]
+            if self.attempts and self.latest.gang_id:
+                return StoredHistory.of(self._trial, self._store).verdict()
         return decide(list(self._reports.values()), list(self.attempts.values()), self._releases, limits)
+
+    @property
+    def latest(self) -> Attempt:
+        return self.attempts[max(self.attempts)]
+
+    def forget(self) -> None:
+        self.attempts, self._reports, self._releases = {}, {}, []
+        with self._tolerant():
+            self._store.forget(self._trial)
 
     def claim(self) -> int:
         """The number of a new attempt."""

@@ -10,6 +10,7 @@ from signal import Signals
 from msgspec.structs import replace
 
 from logwatch.model.finding import Finding
+from logwatch.model.needs import Gang
 from logwatch.model.report import Report
 from logwatch.model.trial import Attempt, Limits, outcome_of
 from logwatch.model.verdict import Verdict
@@ -28,7 +29,7 @@ class Job:
     argv: Sequence[str]
     policies: tuple[Policy, ...]
     limits: Limits
-    experiment: str | None
+    gang: Gang | None = None
     stall: float | None
 
 
@@ -44,38 +45,59 @@ class Retries:
     """The latest attempt's, as a shell gives it."""
 
     def run(self) -> int:
+        """Returns the status to exit with, or a signal to die of as a negative number."""
         inbox = Inbox()
         stdin_at = _stdin_offset()
         excluded: tuple[str, ...] = ()
         with self._own_failure("this trial's earlier attempts are ignored"):
-            excluded = self._resume()
+            if verdict := self._resume():
+                excluded = verdict.exclude_nodes
+                if self.site.step_aside(verdict, self.history):
+                    return self.exit_status
         while True:
             attempt, supervisor = self._attempt(inbox, excluded)
             again = False
             with self._own_failure("there is no verdict and no retry"):
-                verdict = self.history.verdict(self.job.limits)
+                verdict = self._judge(attempt)
                 excluded = verdict.exclude_nodes
                 if self.exit_status or self.show_success:
                     self.show(verdict)
                 again = attempt.outcome != "succeeded" and verdict.retry and self._retry(verdict, supervisor, inbox)
+                if not again:
+                    return self.site.leave(verdict, self.history.latest, self.exit_status)
             if not again:
                 return self.exit_status
             if stdin_at is not None:
                 os.lseek(0, stdin_at, os.SEEK_SET)
 
-    def _resume(self) -> tuple[str, ...]:
-        """Returns the nodes that stay excluded. Someone who runs a stopped trial again has presumably fixed it."""
-        if not self.history.attempts:
-            return ()
+    def _resume(self) -> Verdict | None:
+        """The verdict so far. Someone who runs a stopped trial again has presumably fixed it."""
+        site, history = self.site, self.history
+        is_retry = site.take_up(history)
+        if not history.attempts:
+            return None
+        verdict = history.verdict(self.job.limits)
+        if is_retry and verdict.outcome != "succeeded":
+            # The scheduler may have truncated the log that it was first printed to.
+            self.say("the verdict on the previous attempt:")
+            self.show(verdict)
+        if not site.starts_afresh(verdict, history.latest):
+            return verdict
+        here = site.own(verdict.exclude_nodes)
+        keep = set(verdict.exclude_nodes) - set(here)
+        history.release(keep if len(keep) <= self.job.limits.max_excluded_nodes else ())
+        if here or not verdict.retry:
+            self.say(f"trial {verdict.trial} had been stopped; running it again lifts that and renews its restarts")
+        return history.verdict(self.job.limits)
+
+    def _judge(self, attempt: Attempt) -> Verdict:
         verdict = self.history.verdict(self.job.limits)
-        blocked = not verdict.retry or self.site.obstacle(verdict)
-        if self.site.started_by_hand and (blocked or verdict.outcome == "succeeded"):
-            keep = set(verdict.exclude_nodes) - set(self.site.own(verdict.exclude_nodes))
-            self.history.release(keep if len(keep) <= self.job.limits.max_excluded_nodes else ())
-            if blocked:
-                self.say(f"trial {verdict.trial} had been stopped; running it again lifts that and renews its restarts")
-            verdict = self.history.verdict(self.job.limits)
-        return verdict.exclude_nodes
+        if attempt.outcome == "succeeded" or not verdict.retry:
+            return verdict
+        if stop := self.site.why_unplaceable(verdict.exclude_nodes):
+            self.history.put_attempt(replace(attempt, stop=stop))
+            return self.history.verdict(self.job.limits)
+        return verdict
 
     def _attempt(self, inbox: Inbox, excluded: tuple[str, ...]) -> tuple[Attempt, Supervisor]:
         job, site, history = self.job, self.site, self.history
@@ -84,8 +106,9 @@ class Retries:
             history.claim(),
             scheduler=site.scheduler,
             nodes=site.nodes,
-            experiment=job.experiment,
+            experiment=site.experiment,
             limits=job.limits,
+            gang=job.gang,
             started=time.time(),
         )
         history.put_attempt(attempt)
@@ -98,6 +121,8 @@ class Retries:
             latest = update
             if not update.report.complete:
                 history.put_report(update.report, update.log)
+                with self._own_failure("the attempt runs on"):
+                    site.watch(update.report)
                 if any(finding.terminate for finding in update.report.findings):
                     with self._own_failure("the attempt runs on"):
                         return history.verdict(job.limits).terminate
@@ -106,11 +131,12 @@ class Retries:
         environment = {
             # In a pipe Python would hold its output back for kilobytes, which looks like a stall.
             "PYTHONUNBUFFERED": "1",
+            **site.environment,
             **os.environ,
             "LOGWATCH_ATTEMPT": str(attempt.number),
             "LOGWATCH_EXCLUDE_NODES": ",".join(excluded),
         }
-        supervisor = Supervisor(inbox, job.stall, on_update)
+        supervisor = Supervisor(inbox, job.stall, on_update, site.forwards)
         try:
             exit_code = supervisor.run(
                 job.argv,
@@ -132,8 +158,10 @@ class Retries:
             report = replace(report, findings=(*report.findings, self._stall_finding(attempt, origin, latest.log)))
         report = replace(report, sequence=report.sequence + 1, complete=True)
         history.put_report(report, latest.log if exit_code or report.findings else None)
-        history.put_attempt(attempt)
         self._remark(supervisor)
+        with self._own_failure("the scheduler's view of the attempt is ignored"):
+            attempt = site.conclude(attempt, report)
+        history.put_attempt(attempt)
         return attempt, supervisor
 
     def _stall_finding(self, attempt: Attempt, origin: Origin, log: bytes) -> Finding:
@@ -162,17 +190,16 @@ class Retries:
             self.say(remark)
 
     def _retry(self, verdict: Verdict, supervisor: Supervisor, inbox: Inbox) -> bool:
-        obstacle = self.site.obstacle(verdict)
+        attempt = self.history.latest
+        obstacle = self.site.obstacle(verdict) or attempt.stop
         if supervisor.activity.reader_gone:
             obstacle = "nothing reads the output any more"
-        elif supervisor.survivors:
+        elif supervisor.survivors and self.site.in_place:
             obstacle = f"processes of the last attempt cannot be killed: {' '.join(map(str, supervisor.survivors))}"
-        if not obstacle and not inbox.stopped_by:
-            without = f" without {','.join(verdict.exclude_nodes)}" if verdict.exclude_nodes else ""
-            self.say(f"retrying{without}")
-            if self.site.retry(verdict, self.history.attempts[verdict.attempt], inbox):
-                return True
-        if reason := f"received {inbox.stopped_by.name}" if inbox.stopped_by else obstacle:
+        inbox.wait(0)
+        if not obstacle and not inbox.stopped_by and self.site.retry(verdict, attempt, inbox):
+            return True
+        if reason := obstacle or (inbox.stopped_by and f"received {inbox.stopped_by.name}"):
             self.say(f"not retrying: {reason}")
         return False
 

@@ -29,7 +29,13 @@ REPORT_WAIT = 10.0
 class Supervisor:
     """`on_update` gets each of the watcher's reports, and returns whether a policy ends the attempt."""
 
-    def __init__(self, inbox: Inbox, stall: float | None, on_update: Callable[[Update], bool]) -> None:
+    def __init__(
+        self,
+        inbox: Inbox,
+        stall: float | None,
+        on_update: Callable[[Update], bool],
+        forwards: Callable[[Signals], bool],
+    ) -> None:
         self.activity = Activity()
         self.stalled = self.terminated = False
         self.problems: list[str] = []
@@ -37,6 +43,7 @@ class Supervisor:
         self._inbox = inbox
         self._stall = stall
         self._on_update = on_update
+        self._forwards = forwards
         self._family = Family()
         self._updates: Connection[None, Update | str] | None = None
         self._complete = False
@@ -142,7 +149,7 @@ class Supervisor:
 
     def _forward(self, number: Signals, group_wide: bool) -> None:
         group = group_of(self._command) if self._family.runs(self._command) else None
-        if group is None or (group_wide and group == os.getpgrp()):
+        if group is None or (group_wide and group == os.getpgrp()) or not self._forwards(number):
             return
         if number in (Signals.SIGINT, Signals.SIGQUIT):
             # As from the keyboard: a shell acts on these only once its foreground child has died of them.

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import pytest
 
-from tests.support import LOGWATCH
+HURRY = "from logwatch.wrapper import relay, site; site.FIRST_BACK_OFF, relay.LINGER = 0.01, 0.5"
 
 
 @pytest.fixture(autouse=True)
@@ -24,11 +24,10 @@ def start():
     """
     started = []
 
-    def start(script, *flags, sabotage=None, **options):
+    def start(script, *flags, sabotage="", **options):
         script = "import os, signal, subprocess, sys, time\n" + textwrap.dedent(script)
-        program = [LOGWATCH]
-        if sabotage:
-            program = [sys.executable, "-c", f"{textwrap.dedent(sabotage)}\nfrom logwatch.cli.main import main; main()"]
+        code = HURRY, textwrap.dedent(sabotage), "from logwatch.cli.main import main; main()"
+        program = [sys.executable, "-c", "\n".join(code)]
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         argv = [*program, "exec", *map(str, flags), "--", sys.executable, "-c", script]
         started.append(subprocess.Popen(argv, bufsize=0, start_new_session=True, **pipes | options))

@@ -7,7 +7,7 @@ import pytest
 
 from logwatch.ledger.files import FileStore
 from logwatch.model.trial import Attempt, Trial
-from tests.support import ECC, OOM, logwatch
+from tests.support import ECC, OOM, json_lines, logwatch
 
 ONCE = "--max-restarts", 0
 TELL = "print(os.environ['LOGWATCH_ATTEMPT'], os.environ['LOGWATCH_EXCLUDE_NODES'])\n"
@@ -25,6 +25,14 @@ def test_a_doomed_command_runs_once_and_the_verdict_points_at_its_saved_log(run)
     assert (verdict["trial"], verdict["retry"], verdict["final"]) == ("sweep/t7", False, True)
     evidence = verdict["cancellation"]
     assert Path(evidence["file"]).read_text().splitlines()[evidence["line"] - 1] == OOM.strip()
+
+
+def test_a_json_verdict_in_a_log_is_no_evidence(run):
+    (line,) = [line for line in run(DIE_OF_OOM, "--json").stderr.splitlines() if line.startswith(b"{")]
+    Path("job.log").write_bytes(line + b"\n")
+    (verdict,) = json_lines(logwatch("scan", "--json", "--exit-code", 1, "job.log"))
+    assert (verdict["findings"], verdict["retry"]) == ([], True)
+    assert "memory" not in verdict["reason"]
 
 
 def test_every_line_of_ours_is_marked_even_after_an_unfinished_one(run):
@@ -67,6 +75,23 @@ def test_a_stopped_trial_runs_again_after_a_fix_with_fresh_restarts(run, error):
 
 def test_without_a_name_each_run_is_a_new_trial(run):
     assert [run(TELL).stdout for _ in range(2)] == [b"0 \n"] * 2
+
+
+def test_the_pause_before_a_retry_doubles(run):
+    clock = """
+        import sys, types, logwatch.wrapper.site as site
+        class Inbox:
+            stopped_by, now = None, 0
+            def wait(self, seconds):
+                self.now += seconds
+                print(seconds)
+        inbox, retry = Inbox(), site.Site.retry
+        site.time = types.SimpleNamespace(monotonic=lambda: inbox.now)
+        site.Site.retry = lambda self, verdict, attempt, _: retry(self, verdict, attempt, inbox)
+        site.FIRST_BACK_OFF, site.MAX_BACK_OFF = 1, 3
+    """
+    result = run("os.kill(os.getpid(), 9)", "--trial", "t", "--max-restarts", 3, sabotage=clock)
+    assert result.stdout.split() == [b"1", b"2", b"3"]
 
 
 def test_a_signal_during_the_back_off_ends_the_run(start):
