@@ -7,11 +7,11 @@ import resource
 import signal
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from sdnotify import SystemdNotifier
 
-from logwatch.config.schema import Config
+from logwatch.config.schema import Config, SlurmConfig
 from logwatch.dispatcher.dispatcher import Dispatcher, Target
 from logwatch.dispatcher.webhook import Webhook
 from logwatch.engine import upkeep
@@ -20,14 +20,20 @@ from logwatch.engine.engine import Engine, open_engine
 from logwatch.engine.kernel import KernelLog
 from logwatch.engine.recorder import Commit
 from logwatch.errors import LogwatchError
+from logwatch.fleet.choice import engine_for
 from logwatch.ledger.local import make_state_folder, try_lock
 from logwatch.model.decision import Decision
+from logwatch.quarantine.warden import Warden
+from logwatch.schedulers.controls import node_controls
 from logwatch.server.access import TOKEN, operator_token
 from logwatch.server.api import TrialApi
 from logwatch.server.app import make_app, serving
 from logwatch.server.metrics import ReaderMetrics, new_registry
 from logwatch.server.nodes import NodeApi
 from logwatch.tailer.cursor import Layering
+
+if TYPE_CHECKING:
+    from logwatch.fleet.engine import FleetEngine
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +51,7 @@ class Daemon:
         """What must have happened before it is ready."""
         self._systemd = SystemdNotifier()
         targets: list[Target] = [Webhook(webhook) for webhook in engine.config.webhooks]
-        self.dispatcher = Dispatcher(engine.outbox, targets)
+        self.dispatcher = Dispatcher(engine.consult, targets, shared=engine.shared_ledger is not None)
         self.registry = new_registry()
         self.registry.register(ReaderMetrics(engine, self.dispatcher))
         self.app = make_app(self.registry, self._unhealthy, lambda: None if self._ready else "still looking for logs")
@@ -65,7 +71,21 @@ class Daemon:
         """What runs until the daemon stops. If one fails, the daemon does."""
         if engine.config.kernel:
             self.jobs.append(KernelLog(engine).run)
+        if engine.config.slurm:
+            self._follow_slurm(engine.config.slurm)
+        self._join_fleet()
+        warden = Warden(engine, node_controls(engine.config), self.dispatcher.wake)
+        self.registry.register(warden)
+        self.jobs.append(warden.run)
         engine.recorder.listeners.append(self._committed)
+
+    def _join_fleet(self) -> None:
+        if self.engine.shared_ledger is not None:
+            from logwatch.fleet.member import Member
+
+            member = Member(cast("FleetEngine", self.engine))
+            self.registry.register(member)
+            self.jobs.append(member.run)
 
     async def run(self) -> None:
         loop, config = asyncio.get_running_loop(), self.engine.config
@@ -80,6 +100,16 @@ class Daemon:
             await self._drain()
             for task in tasks:
                 task.cancel()
+
+    def _follow_slurm(self, config: SlurmConfig) -> None:
+        from logwatch.schedulers.slurm.watcher import Watcher
+        from logwatch.server.slurm import SlurmApi
+
+        watcher = Watcher(self.engine, config)
+        self.registry.register(api := SlurmApi(watcher, config))
+        self.app.add_routes(api.routes())
+        self.jobs.append(watcher.run)
+        self.awaited.append(watcher.polled)
 
     async def _drain(self) -> None:
         """Whatever is left after the time allowed is read at the next start."""
@@ -139,6 +169,6 @@ async def run_daemon(
     # A command that found no daemon may be reading in its place.
     while try_lock(config.state, "reader") is None:
         await asyncio.sleep(0.05)
-    async with open_engine(config, layers, live=True) as engine:
+    async with open_engine(config, layers, live=True, kind=engine_for(config)) as engine:
         extend(daemon := Daemon(engine, announce))
         await daemon.run()

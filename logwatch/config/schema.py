@@ -1,6 +1,7 @@
 """Every key of the config file. Durations are seconds once loaded, and paths are absolute."""
 
 import zlib
+from fnmatch import fnmatchcase
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
@@ -66,6 +67,15 @@ class QuarantineConfig(Section, frozen=True, kw_only=True):
     """Users cannot choose what stands for `{node}` in a log's path."""
 
 
+class SlurmConfig(Section, frozen=True, kw_only=True):
+    enforce: tuple[str, ...] = ()
+    """The partitions to act on, as names or globs. In the others, what would have been done is only recorded."""
+    poll: Duration = 5.0
+
+    def enforces(self, partition: str) -> bool:
+        return any(fnmatchcase(partition, pattern) for pattern in self.enforce)
+
+
 class Config(Section, frozen=True, kw_only=True):
     state: Path = ""
     """The state folder. Loading fills in the default."""
@@ -79,6 +89,7 @@ class Config(Section, frozen=True, kw_only=True):
     pools: dict[str, tuple[Path, ...]] = {}
     sources: tuple[SourceConfig, ...] = ()
     kernel: bool = False
+    slurm: SlurmConfig | None = None
     fleet: FleetConfig = FleetConfig()
     quarantine: QuarantineConfig | None = None
     nodes: NodeList = ()

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from logwatch.config.schema import Config
 from logwatch.desks.client import TIMEOUT_SECONDS, Client, NoDaemon
+from logwatch.desks.desk import Desk
 from logwatch.errors import LogwatchError
 from logwatch.ledger.explanation import Explanation, explain
 from logwatch.ledger.history import History, resolve
@@ -20,13 +21,24 @@ if TYPE_CHECKING:
 Question = Callable[["Engine", Trial], Awaitable[Verdict]]
 
 
+def fleet_desk(config: Config) -> Desk:
+    from logwatch.desks.fleet import FleetDesk
+
+    return FleetDesk(config)
+
+
 class FolderDesk:
     def __init__(self, config: Config) -> None:
         self._config, self._client = config, Client(config.state)
 
     def status(self) -> Iterator[Verdict]:
-        if not self._may_open():
-            yield from self._client.status()
+        if not self._may_open() or self._config.ledger:
+            try:
+                yield from self._client.status()
+            except NoDaemon:
+                if not self._config.ledger:
+                    raise
+                yield from fleet_desk(self._config).status()
             return
         ledger, after = LocalLedger(self._config.state), ""
         while trials := ledger.trials_with_findings(after):
@@ -39,6 +51,8 @@ class FolderDesk:
         except NoDaemon:
             if not self._may_open():
                 raise
+        if self._config.ledger:
+            return fleet_desk(self._config).explain(name)
         ledger = LocalLedger(self._config.state)
         return explain(resolve(name, ledger.named(name)), ledger)
 
@@ -75,9 +89,10 @@ class FolderDesk:
         import asyncio
 
         from logwatch.engine.engine import open_engine
+        from logwatch.fleet.choice import engine_for
 
         async def answer() -> Verdict:
-            async with open_engine(self._config, None, live=False) as engine:
+            async with open_engine(self._config, None, live=False, kind=engine_for(self._config)) as engine:
                 return await question(engine, await engine.find_trial(name))
 
         return asyncio.run(answer())

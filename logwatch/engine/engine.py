@@ -21,6 +21,7 @@ from logwatch.engine.recorder import Recorder
 from logwatch.engine.sources import pattern_source
 from logwatch.errors import LogwatchError
 from logwatch.ledger.database import LedgerError
+from logwatch.ledger.explanation import Explanation, explain
 from logwatch.ledger.history import History, UnknownTrial, resolve
 from logwatch.ledger.local import LocalLedger
 from logwatch.ledger.outbox import Outbox
@@ -64,6 +65,8 @@ class Engine:
         self.node = config.node or this_host()
         self.catalog = Catalog(config, layers)
         self.judge = Judge(ledger)
+        self.shared_ledger: str | None = None
+        """Its fleet's, without the password."""
         if (reader := ledger.recall("reader", str)) is None:
             ledger.remember("reader", reader := f"{self.node}/{os.urandom(4).hex()}")
         self.reader = reader
@@ -82,7 +85,12 @@ class Engine:
         paused = self.recorder.paused_since
         return max(self.tailer.stalled_for, 0 if paused is None else time.time() - paused)
 
+    async def close(self) -> None:
+        await self.tailer.close()
+        self.catalog_worker.close()
+
     def remember_setup(self) -> None:
+        self.recorder.remember("ledger", self.shared_ledger or "")
         self.recorder.remember("setup", Setup.of(self.config, self.catalog.layers))
         with suppress(LedgerError):
             self.ledger.put_nodes(listed_nodes(self.catalog.layers, self.config.nodes))
@@ -173,14 +181,16 @@ class Engine:
         verdict = self.history(trial).verdict()
         return replace(verdict, guards=(*verdict.guards, *errors))
 
+    async def explain(self, trial: Trial) -> Explanation:
+        return explain(trial, self.ledger)
+
     async def release(self, trial: Trial, by: str) -> Verdict:
         await self.catch_up(trial)
         now = time.time()
 
         def write() -> None:
             self.ledger.touch([trial], now)
-            for member in self.history(trial).members:
-                self.ledger.put_release(member.trial, member.release(by, now))
+            self.judge.release(trial, by, now)
             self.judge.judge(trial, now)
 
         self.recorder.commit(write)
@@ -197,7 +207,9 @@ async def _bounded(name: str) -> AsyncIterator[None]:
 
 
 @asynccontextmanager
-async def open_engine(config: Config, layers: tuple[Layer, ...] | None, live: bool) -> AsyncIterator[Engine]:
+async def open_engine(
+    config: Config, layers: tuple[Layer, ...] | None, live: bool, kind: type[Engine] = Engine
+) -> AsyncIterator[Engine]:
     """The caller holds the state folder's `reader` lock. Without `layers`, it takes up the last daemon's setup."""
     ledger = LocalLedger(config.state)
     if layers is None:
@@ -207,12 +219,11 @@ async def open_engine(config: Config, layers: tuple[Layer, ...] | None, live: bo
     with closing(ledger.database):
         try:
             async with asyncio.TaskGroup() as tasks:
-                engine = Engine(config, layers, ledger, tasks, live)
+                engine = kind(config, layers, ledger, tasks, live)
                 try:
                     yield engine
                 finally:
-                    await engine.tailer.close()
-                    engine.catalog_worker.close()
+                    await engine.close()
         except ExceptionGroup as group:
             error: Exception = group
             while isinstance(error, ExceptionGroup):

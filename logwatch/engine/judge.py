@@ -35,6 +35,11 @@ class Judge:
                     new += self._record(member, verdict, now)
         return verdicts, new
 
+    def release(self, trial: Trial, by: str, now: float) -> None:
+        """Of its whole gang."""
+        for member in History.of(trial, self._store).members:
+            self._store.put_release(member.trial, member.release(by, now))
+
     def _record(self, history: History, verdict: Verdict, now: float) -> list[Decision]:
         trial, gang, new = history.trial, history.attempts[-1].gang, []
         if gang and (gang.error or verdict.findings or not verdict.retry):

@@ -16,6 +16,10 @@ class LedgerError(LogwatchError):
     """The ledger cannot be read or written just now. Nothing that it held is lost."""
 
 
+class Refused(LedgerError):
+    """The database will never take these values."""
+
+
 class Database(Protocol):
     """Statements are written in the SQL that SQLite and PostgreSQL share, with `?` for each value."""
 

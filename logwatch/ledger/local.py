@@ -71,6 +71,10 @@ class LocalLedger(Store):
     def recall_all(self, prefix: str, kind: type[T]) -> list[T]:
         return self.select(kind, "SELECT body FROM memory WHERE name >= ? AND name < ?", prefix, prefix + "\U0010ffff")
 
+    def shared_ledger(self) -> str | None:
+        """Where the last daemon published, without the password."""
+        return self.recall("ledger", str) or None
+
     def put_cursors(self, rows: Iterable[tuple[str, str, int, float | None, bytes]]) -> None:
         """Each row is an id, a path, an inode number, when the file stopped being followed, and the cursor."""
         self.database.execute_many(

@@ -58,6 +58,12 @@ class Nodes:
         )
         return [Suspect(node, *map(int, counts)) for node, *counts in rows]
 
+    def repeat_offenders(self, since: float, trials: int) -> int:
+        statement = (
+            f"SELECT node FROM {_FRESH} AND at > ? AND kernel = 0 GROUP BY node HAVING COUNT(DISTINCT trial) >= ?"
+        )
+        return len(self._database.execute(statement, since, trials))
+
     def ranked(self, offset: int = 0, limit: int = 1000) -> list[NodeHealth]:
         rows = self._database.execute(
             f"""SELECT node, COALESCE(kernel_faults, 0), COALESCE(trials, 0), COALESCE(owners, 0), latest
@@ -112,8 +118,8 @@ class Nodes:
     def put_event(self, event: NodeEvent) -> None:
         """Also sends it to the webhooks. The caller holds the quarantine lock."""
         self._database.execute(
-            "INSERT INTO node_events SELECT COALESCE(MAX(number), 0) + 1, ?, ?, ?, ? FROM node_events",
-            *(event.action, event.node, event.at, encoded(event)),
+            "INSERT INTO node_events VALUES (?, ?, ?, ?, ?)",
+            *(self.last_event() + 1, event.action, event.node, event.at, encoded(event)),
         )
         for target in self._store.targets():
             Outbox(self._database).add(digest(encoded(event)), target, QUARANTINE, encoded(event), event.at)
@@ -122,6 +128,9 @@ class Nodes:
         """The newest first."""
         statement = "SELECT body FROM node_events ORDER BY number DESC LIMIT ? OFFSET ?"
         return self._store.select(NodeEvent, statement, limit, offset)
+
+    def last_event(self) -> int:
+        return int(self._database.execute("SELECT COALESCE(MAX(number), 0) FROM node_events")[0][0])
 
     def breaker(self) -> NodeEvent | None:
         """The event that tripped it, unless it has been reset since."""

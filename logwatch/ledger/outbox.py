@@ -42,9 +42,17 @@ class Outbox:
         )
         return Delivery(*rows[0]) if rows else None
 
+    def claim(self, delivery: Delivery, until: float) -> bool:
+        """Of all who try with the same `delivery`, one gets it. It falls due again at `until`."""
+        statement = (
+            "UPDATE outbox SET due = ? WHERE id = ? AND target = ? AND due = ? AND state = 'pending' RETURNING id"
+        )
+        return bool(self._database.execute(statement, until, delivery.id, delivery.target, delivery.due))
+
     def tried(self, delivery: Delivery, state: State, due: float, error: str | None) -> None:
         self._database.execute(
-            "UPDATE outbox SET state = ?, tries = tries + 1, due = ?, error = ? WHERE id = ? AND target = ?",
+            """UPDATE outbox SET state = ?, tries = tries + 1, due = ?, error = ?
+               WHERE id = ? AND target = ? AND state = 'pending'""",
             state,
             due,
             error,

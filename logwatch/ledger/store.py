@@ -147,6 +147,7 @@ class Store:
     def put_nodes(self, nodes: Sequence[Node]) -> None:
         """The `nodes:` list."""
         with self.database.transaction():
+            self.database.lock("listed nodes")
             self.database.execute("DELETE FROM listed_nodes")
             if nodes:
                 self.database.execute("INSERT INTO listed_nodes VALUES (?)", encoded(nodes))

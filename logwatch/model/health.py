@@ -36,6 +36,8 @@ class Standing(Struct, frozen=True, kw_only=True):
     reason: str = ""
     guard: str | None = None
     since: float = 0
+    changed: float = 0
+    """When its stage last did."""
     until: float | None = None
     cleared: float = 0
     """When it was last released. Faults up to then are no longer evidence."""

@@ -67,6 +67,7 @@ class Entry(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     kind: Kind | UnsetType | None = UNSET
     count: Annotated[int, Meta(ge=1)] | UnsetType = UNSET
     stalled_for: Duration | UnsetType | None = UNSET
+    quarantine_for: Duration | UnsetType | None = UNSET
     terminate: bool | UnsetType = UNSET
     hint: Annotated[str, _prose(MAX_HINT_CHARS)] | UnsetType | None = UNSET
     examples: Examples | UnsetType = UNSET

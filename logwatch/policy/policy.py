@@ -20,6 +20,8 @@ class Policy(Struct, frozen=True, kw_only=True, cache_hash=True):
     count: int = 1
     stalled_for: float | None = None
     """Seconds."""
+    quarantine_for: float | None = None
+    """Seconds until a quarantine that it caused ends by itself."""
     terminate: bool = False
     hint: str | None = None
     examples: Examples = Examples()

@@ -27,7 +27,7 @@ def release_node(store: Store, node: str, why: str) -> Standing:
 
 
 def lift(nodes: Nodes, node: str, stage: Stage, why: str, now: float) -> Standing:
-    standing = Standing(node=node, stage=stage, reason=why, since=now, cleared=now)
+    standing = Standing(node=node, stage=stage, reason=why, since=now, changed=now, cleared=now)
     nodes.put_standing(standing)
     nodes.put_event(NodeEvent(action="release_node", node=node, reason=why, at=now))
     return standing

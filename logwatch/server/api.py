@@ -1,13 +1,17 @@
 """The JSON API for trials. The commands use it too, over the Unix socket."""
 
 import asyncio
+from functools import partial
 from typing import Annotated
 
 from aiohttp import web
 from msgspec import Meta, Struct
 
 from logwatch.engine.engine import Engine
-from logwatch.ledger.explanation import explain
+from logwatch.ledger.history import History
+from logwatch.ledger.store import Store
+from logwatch.model.trial import Trial
+from logwatch.model.verdict import Verdict
 from logwatch.server.access import caller_of, operator_of
 from logwatch.server.app import body_of, query_of, reply
 
@@ -25,6 +29,10 @@ class VerdictQuery(TrialQuery):
     exit_code: Annotated[int, Meta(ge=-(2**31), lt=2**32)] | None = None
 
 
+def _verdict_on(trial: Trial, store: Store) -> Verdict:
+    return History.of(trial, store).verdict()
+
+
 class TrialApi:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
@@ -39,15 +47,16 @@ class TrialApi:
 
     async def _trials(self, request: web.Request) -> web.Response:
         caller, page = caller_of(request), query_of(request, PageQuery)
-        trials, verdicts = self._engine.ledger.trials_with_findings(page.after, page.limit, caller.owner), []
+        consult, verdicts = self._engine.consult, []
+        trials = await consult(lambda store: store.trials_with_findings(page.after, page.limit, caller.owner))
         for trial in trials:
-            verdicts.append(self._engine.history(trial).verdict())
+            verdicts.append(await consult(partial(_verdict_on, trial)))
             await asyncio.sleep(0)
         return reply({"items": verdicts, "next": trials[-1].key if len(trials) == page.limit else None})
 
     async def _explanation(self, request: web.Request) -> web.Response:
         caller, query = caller_of(request), query_of(request, TrialQuery)
-        return reply(explain(await self._engine.find_trial(query.trial, caller.owner), self._engine.ledger))
+        return reply(await self._engine.explain(await self._engine.find_trial(query.trial, caller.owner)))
 
     async def _verdict(self, request: web.Request) -> web.Response:
         caller, query = caller_of(request), await body_of(request, VerdictQuery)

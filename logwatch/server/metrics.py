@@ -87,6 +87,6 @@ class ReaderMetrics(Collector):
         yield counter("node_exclusions", "Nodes excluded for a trial.", self._decisions["exclude_node"])
         yield counter("retry_cancellations", "Trials whose retries were cancelled.", self._decisions["cancel_retries"])
         yield from self._latency.collect()
-        yield gauge("outbox_depth", "Actions still to deliver.", self._engine.outbox.depth())
+        yield gauge("outbox_depth", "Actions still to deliver.", self._dispatcher.depth)
         yield counter("deliveries", "Actions delivered.", results["success"])
         yield counter("delivery_failures", "Tries to deliver an action that failed.", results["failure"])

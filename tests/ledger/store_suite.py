@@ -33,6 +33,20 @@ class TestStore:
         assert store.trials_with_findings() == [other]
         assert store.trials_with_findings(owner="1000") == []
 
+    def test_any_id_is_found_by_its_suffix(self, store):
+        ids = ["a/T-1", "a/t1", "a/t_1", "b/t 1", "a/é1", "a/\0x", "".join(f"/{n**9:x}" for n in range(400))]
+        store.touch([Trial(id) for id in ids], 1)
+        for id in ids:
+            assert store.named(id[1:]) == [Trial(id)]
+        assert len(store.named("1")) == 5
+
+    def test_decisions_of_one_moment_are_paged_without_loss(self, store):
+        for id, at in (("a", 1.1), ("b", 2.2), ("c", 2.2), ("d", 2.2)):
+            decision = Decision(trial=id, owner="", attempt=0, action="cancel_retries", final=True, reason="r", at=at)
+            store.put_decision(Trial(id), id, decision)
+        pages = store.latest_decisions((9e9, ""), 2), store.latest_decisions((2.2, "c"), 2)
+        assert [[id for id, _ in page] for page in pages] == [["d", "c"], ["b", "a"]]
+
     def test_attempts_and_releases_come_back_in_order(self, store):
         attempts = [Attempt(TRIAL, 0, "failed", scheduler="slurm"), Attempt(TRIAL, 1, scheduler="slurm")]
         releases = [Release(at=at, by="root", reports=(report(1),)) for at in (2, 1)]

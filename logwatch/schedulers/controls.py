@@ -1,0 +1,9 @@
+"""The schedulers in which a daemon can take nodes out."""
+
+from logwatch.config.schema import Config
+from logwatch.model.quarantine import NodeControl
+
+
+def node_controls(config: Config) -> list[NodeControl]:
+    controls: list[NodeControl] = []
+    return controls
