@@ -45,9 +45,14 @@ class CheckedBytes:
             self._head, self._tail = self._hasher.intdigest(), xxh3_64_intdigest(self._last)
         return self._generation, self._head, self._tail
 
-    def close(self) -> None:
+    def rest(self) -> None:
+        """Frees its memory until the next `confirm`."""
         self.fingerprint()
-        fd, self.fd, self._hasher, self._last = self.fd, -1, None, b""
+        self._hasher, self._last = None, b""
+
+    def close(self) -> None:
+        self.rest()
+        fd, self.fd = self.fd, -1
         if fd >= 0:
             with suppress(OSError):
                 os.close(fd)
@@ -73,14 +78,14 @@ class CheckedBytes:
         length = min(length, self.offset)
         return os.pread(self.fd, length, self.offset - length)
 
-    def read(self, limit: int = BLOCK_BYTES) -> bytes:
+    def read(self, limit: int) -> bytes:
         """The next block, or nothing at the end."""
         assert self._hasher is not None
         last, offset = self._last, self.offset
         # The check comes with the read or after it, so no truncation can fall between the two unseen.
-        if self.more:
+        if self.more or not last:
             data = os.pread(self.fd, limit, offset)  # A second call costs less than copying a full block.
-            intact = self.before(len(last)) == last
+            intact = not last or self.before(len(last)) == last
         else:
             data = os.pread(self.fd, len(last) + limit, offset - len(last))
             intact, data = data.startswith(last), data[len(last) :]

@@ -22,7 +22,7 @@ class Layering(Struct, frozen=True, cache_hash=True, omit_defaults=True):
     """Whose it must be."""
 
 
-class Log(Struct, frozen=True, omit_defaults=True):
+class Log(Struct, frozen=True, omit_defaults=True, gc=False):
     """Whose lines a file holds."""
 
     trial: Trial
@@ -48,7 +48,7 @@ def stamp_of(info: os.stat_result) -> Stamp:
     return info.st_size, info.st_mtime_ns
 
 
-class Cursor(Struct, frozen=True, omit_defaults=True):
+class Cursor(Struct, frozen=True, omit_defaults=True, gc=False):
     """A place in one file. The inode says which file, and the hashes confirm that it still holds what was read."""
 
     id: str

@@ -21,6 +21,8 @@ from logwatch.tailer.opening import open_log
 
 QUIET_SECONDS = 0.5
 """After this long with no new bytes, the unfinished line is matched and the ending judged."""
+_SMALL_READ = 32 * 1024
+"""Room for a whole block costs more to allocate than a few lines cost to read."""
 
 PolicyLookup = Callable[[Layering], tuple[Policy, ...]]
 
@@ -103,17 +105,16 @@ class FollowedFile:
 
     def close(self) -> None:
         """Gives up the descriptor and the buffers. The next visit takes up from the same place."""
-        if self._reader is not None:
-            self._state, self._reader = self._reader.state(), None
+        self._rest()
         self._bytes.close()
 
     def move(self, path: str) -> bool:
         """Follows a rename, unless the file at `path` has only been given the same inode number."""
         self.whereabouts = path
-        if not self.is_intact():
-            return False
-        self.path, self.rotated, self.whereabouts = path, True, None
-        return True
+        if intact := self.is_intact():
+            self.path, self.rotated = path, True
+        self.whereabouts = None
+        return intact
 
     def is_intact(self) -> bool:
         with suppress(OSError):
@@ -141,7 +142,8 @@ class FollowedFile:
         progress = Progress(self, self.log, [], now, not self._bytes.offset and self.settled is None)
         try:
             # The head is costly to check on every write, so a busy file is checked by its last bytes alone.
-            if flush or self._bytes.fd < 0 or now - self.active >= QUIET_SECONDS or self._inherited is not None:
+            busy = self._reader is not None and now - self.active < QUIET_SECONDS
+            if flush or not busy or self._inherited is not None:
                 self._check(lookup, flush, progress)
             reader = self._read(lookup, blocks, progress)
             if flush or progress.first or progress.behind or self.retired or not progress.read:
@@ -149,15 +151,22 @@ class FollowedFile:
             if reader.long_lines or reader.timeouts:
                 progress.long_lines, progress.timeouts = reader.long_lines, reader.timeouts
                 reader.long_lines = reader.timeouts = 0
+            if self.settled is not None:
+                self._rest()
         except Rewritten:
             # The next visit, which follows at once, checks in depth.
             self.active, progress.behind = 0, True
         except Exception as error:  # Whatever one log or one user's layer brings about, the others are still read.
             progress.error = (isinstance(error, OSError) and error.strerror) or f"{type(error).__name__}: {error}"
-            if self.retired is not None and self.whereabouts is None:
+            if self.retired is not None and self.deleted:
                 progress.lost, self.size = progress.lost + self.unread, self.offset
             self.close()
         return progress
+
+    def _rest(self) -> None:
+        if self._reader is not None:
+            self._state, self._reader = self._reader.state(), None
+        self._bytes.rest()
 
     def _open(self) -> int:
         return open_log(self.whereabouts or self.path, self.log.read_as, self.inode)
@@ -177,7 +186,7 @@ class FollowedFile:
             self.close()
             intact = self._confirm()
         if not intact and self.retired is not None and not self._bytes.is_same_inode():
-            self.whereabouts = None
+            self.whereabouts, self.deleted = None, True
             raise FileNotFoundError(errno.ENOENT, "replaced by another file")
         size, info = self.size, os.fstat(self._bytes.fd)
         if self._inherited is not None and (info.st_mtime_ns != self._inherited or not intact):
@@ -217,7 +226,8 @@ class FollowedFile:
         reader, source = self._reader_for(lookup), self._bytes
         for _ in range(blocks):
             earlier = self._start - source.offset
-            if data := source.read(min(earlier, BLOCK_BYTES) if earlier > 0 else BLOCK_BYTES):
+            expected = BLOCK_BYTES if source.more else max(self.size - source.offset + 1, _SMALL_READ)
+            if data := source.read(min(earlier if earlier > 0 else expected, BLOCK_BYTES)):
                 self.active, self.settled = progress.at, None
                 progress.read += len(data)
                 try:

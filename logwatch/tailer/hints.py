@@ -17,13 +17,44 @@ _WRITE = int(flags.MODIFY)
 _MASK = _WRITE | flags.CREATE | flags.MOVED_TO | flags.MOVED_FROM | flags.DELETE | flags.ATTRIB | flags.MOVE_SELF
 _UNUSED_SECONDS = 300
 
-# A wake-up costs far more than a line, so the pause before the next one grows with the rate of events.
-_PAUSE_PER_EVENT_RATE = 50e-6
-_MAX_PAUSE = 0.3
+_PERIOD_PER_EVENT_RATE = 50e-6
+_MAX_PERIOD = 0.4
+_MAX_PAUSE = 0.04
 
 # One event: three words, the length of its padded name, and the name. Most repeat, and need not be parsed.
 _NAMES = (re.escape(struct.pack("I", length)) + b".{%d}" % length for length in (*range(16, 257, 16), 0))
 _EVENT = re.compile(b".{12}(?:%b)" % b"|".join(_NAMES), re.DOTALL)
+
+
+class _Batcher:
+    """A visit costs far more than a line. So a busy file is told of once a period, and a quiet one at once."""
+
+    def __init__(self) -> None:
+        self.period = 0.0
+        """Grows with the rate of events."""
+        self.held: set[bytes] = set()
+        self._recent: set[bytes] = set()
+        self._began, self._count = 0.0, 0
+
+    def due(self, events: list[bytes], now: float) -> set[bytes]:
+        self._count += len(events)
+        if now - self._began >= self.period:
+            self.period = min(self._count / max(now - self._began, 0.1) * _PERIOD_PER_EVENT_RATE, _MAX_PERIOD)
+            self._recent, self.held, self._began, self._count = self.held.union(events), set(), now, 0
+            return self._recent
+        news = set(events) - self._recent
+        self.held |= self._recent.intersection(events)
+        self._recent |= news
+        return news
+
+
+async def _readable(fd: int) -> None:
+    loop, ready = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(fd, ready.set)
+    try:
+        await ready.wait()
+    finally:
+        loop.remove_reader(fd)
 
 
 class Hints:
@@ -47,7 +78,6 @@ class Hints:
     def close(self) -> None:
         if (inotify := self._inotify) is not None:
             self._inotify = None
-            asyncio.get_running_loop().remove_reader(inotify.fileno())
             inotify.close()
 
     def watch(self, folder: str) -> None:
@@ -68,21 +98,19 @@ class Hints:
         self._unwatch(lambda folder: self._wanted.get(folder, before) < before)
 
     async def run(self) -> None:
-        loop, ready, last = asyncio.get_running_loop(), asyncio.Event(), 0.0
-        while self._inotify is not None:
-            ready.clear()
-            loop.add_reader(fd := self._inotify.fileno(), ready.set)
-            await ready.wait()
-            loop.remove_reader(fd)
+        if self._inotify is None:
+            return
+        fd, batcher = self._inotify.fileno(), _Batcher()
+        while True:
+            if not batcher.held:
+                await _readable(fd)
             events: list[bytes] = []
             with suppress(BlockingIOError):
                 while len(events) < 1 << 14:
                     events += _EVENT.findall(os.read(fd, 1 << 16))
-            for watch, mask, _, name in parse_events(b"".join(dict.fromkeys(events))):
+            for watch, mask, _, name in parse_events(b"".join(batcher.due(events, time.monotonic()))):
                 self._dispatch(watch, mask, name)
-            now = time.monotonic()
-            rate, last = len(events) / max(now - last, 0.1), now
-            await asyncio.sleep(min(rate * _PAUSE_PER_EVENT_RATE, _MAX_PAUSE))
+            await asyncio.sleep(min(batcher.period, _MAX_PAUSE))
 
     def _dispatch(self, watch: int, mask: int, name: str) -> None:
         folders = self._folders.get(watch, ())

@@ -18,6 +18,8 @@ from logwatch.tailer.lane import WARM_SECONDS, Lane
 log = logging.getLogger(__name__)
 
 MAX_OPEN_FILES = 4096
+SAVE_FILES = 1000
+"""How many cursors one `save` hands over, of those that have waited longest."""
 
 
 class Recorder(Protocol):
@@ -45,7 +47,7 @@ class Lanes:
         self._lanes: dict[int, Lane] = {}
         self._readers: dict[int, asyncio.Task[None]] = {}
         self._restless: set[FollowedFile] = set()
-        self._unsaved: set[FollowedFile] = set()
+        self._unsaved: dict[FollowedFile, None] = {}
         self._open: set[FollowedFile] = set()
         self.errors: dict[FollowedFile, str] = {}
 
@@ -68,7 +70,7 @@ class Lanes:
 
     def changed(self, file: FollowedFile) -> None:
         """Its cursor is to be stored."""
-        self._unsaved.add(file)
+        self._unsaved[file] = None
 
     async def read_to_end(self, files: Iterable[FollowedFile], failed: bool = False) -> list[Progress]:
         by_lane = defaultdict(list)
@@ -98,7 +100,7 @@ class Lanes:
             cursor = replace(file.cursor(), ended=ended and not file.unread)
             self._recorder.drop(cursor, 0 if file.retired is None else file.unread)
             self._restless.discard(file)
-            self._unsaved.discard(file)
+            self._unsaved.pop(file, None)
             self.errors.pop(file, None)
 
     async def save(self) -> None:
@@ -106,7 +108,7 @@ class Lanes:
             if lane.stalled_for < 1:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(1), lane.lock:
-                        self._hand_over(device)
+                        self._hand_over(device, SAVE_FILES)
 
     async def close(self) -> None:
         for device, lane in list(self._lanes.items()):
@@ -118,9 +120,9 @@ class Lanes:
                 self._readers[device].cancel()
             lane.close()
 
-    def _hand_over(self, device: int) -> None:
-        for file in [file for file in self._unsaved if file.device == device]:
-            self._unsaved.discard(file)
+    def _hand_over(self, device: int, limit: int | None = None) -> None:
+        for file in [file for file in self._unsaved if file.device == device][:limit]:
+            del self._unsaved[file]
             self._recorder.keep(file.cursor())
 
     async def _visited(self, visits: list[Progress]) -> None:
@@ -132,7 +134,7 @@ class Lanes:
                 # Only a file with a stored cursor can be found again if it is rotated while nobody is reading.
                 self._recorder.keep(file.cursor())
             elif visit.read or visit.truncated or file.retired is None:
-                self._unsaved.add(file)
+                self._unsaved[file] = None
             if visit.error and file.retired is None:
                 if self.errors.get(file) != visit.error:
                     log.warning("cannot read %s: %s", file.path, visit.error)

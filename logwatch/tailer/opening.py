@@ -6,14 +6,17 @@ import os
 import platform
 import pwd
 import stat
+import struct
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import lru_cache
 from pathlib import Path
 
 _libc = ctypes.CDLL(None, use_errno=True)
 # The C library's setgroups changes every thread. The system call changes the caller alone.
 _SYS_SETGROUPS = {"x86_64": 116, "aarch64": 159, "ppc64le": 81}
+_SYS_OPENAT2, _RESOLVE_NO_SYMLINKS = 437, 4
+_WITHOUT_LINKS = struct.pack("QQQ", os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY | os.O_CLOEXEC, 0, _RESOLVE_NO_SYMLINKS)
 _NOBODY = 65534
 _MAX_LINKS = 40
 _AS_IS = nullcontext()
@@ -79,7 +82,15 @@ def _check_reach(real: str, info: os.stat_result, uid: int) -> None:
 
 
 def open_log(path: str, uid: int | None, inode: int) -> int:
-    """As `open_regular`, if `path` still leads to `inode`."""
+    """As `open_regular`, for a path at which the regular file `inode` has been seen, if it still leads there."""
+    # Most paths hold no symlink, and then one call does. Whatever stops it, the long way tells.
+    with as_user(uid):
+        fd: int = _libc.syscall(_SYS_OPENAT2, -1, os.fsencode(path), _WITHOUT_LINKS, len(_WITHOUT_LINKS))
+    if fd >= 0:
+        with suppress(OSError):
+            if (info := os.fstat(fd)).st_ino == inode and stat.S_ISREG(info.st_mode):
+                return fd
+        os.close(fd)
     try:
         return _open(path, uid, inode)
     except PermissionError:

@@ -4,11 +4,14 @@ A file is followed once, whatever paths lead to it. One whose path now leads els
 long as its writer goes on, and its cursor is kept in case the path was only away, as an automount can be.
 """
 
+import asyncio
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable
 from contextlib import suppress
 from functools import partial
+from itertools import count
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -25,6 +28,9 @@ DELETED_SECONDS = 30
 ROTATED_SECONDS = 3600
 """A file that was renamed is followed until it has not been written for this long."""
 _URGENT_FILES = 100
+_TURN_FILES = 200
+
+T = TypeVar("T")
 
 
 class Roster:
@@ -38,26 +44,34 @@ class Roster:
         """The files that began under each name and have left it, the oldest first."""
         self._holders: dict[FollowedFile, Source] = {}
         self._links: dict[FollowedFile, int] = {}
+        self._drops = 0
+        """Each file that is let go may outdate the cursors that were recalled before."""
+        self._id_prefix, self._ids = os.urandom(6).hex(), count()
         self._own_output = set(_own_output())
 
     async def update(self, worker: Worker, source: Source, seen: list[Sighting], gone: list[str], first: bool) -> None:
         """Takes in a source's new or changed files and the paths that are gone. `worker` may touch its mount."""
-        known, new = source.files, []
+        known, new, drops = source.files, [], self._drops
         gone += [one.path for one in seen if one.path in known and known[one.path].inode != one.info.st_ino]
         left = [self._retire(known[path]) for path in gone if path in known]
         if first:
             left += await self._retire_missing(worker, source, {one.path for one in seen})
-        for one in seen:
+        async for one in _in_turns(seen):
             if (file := known.get(one.path)) is not None:
                 file.saw(one.info)
-                self._lanes.of(file).remind(file)
+                if not file.hinted or file.settled is not None or file in self._lanes.errors:
+                    self._lanes.of(file).remind(file)
             elif self._may_take(source, one) and (log := source.describe(one.path, one.captures, one.info)):
                 new.append((one, log, cursors := self._recorder.recall(one.path, one.info.st_ino)))
                 left += self._retire_stored((c for c in cursors if c.inode != one.info.st_ino), one.info.st_dev)
         if left:
             await self._trace(worker, left)
         # The oldest go first, so that a renamed file is known before the one that took its path.
-        for one, log, cursors in sorted(new, key=lambda found: (found[0].info.st_mtime_ns, found[0].links)):
+        new.sort(key=lambda found: (found[0].info.st_mtime_ns, found[0].links))
+        urgent = len(new) < _URGENT_FILES
+        async for one, log, cursors in _in_turns(new):
+            if drops != self._drops:
+                cursors = self._recorder.recall(one.path, one.info.st_ino)
             if (file := await self._adopt(source, one, log, cursors)) is not None:
                 known[one.path] = self.by_path[one.path] = file
                 self._holders[file] = source
@@ -66,7 +80,7 @@ class Roster:
                 file.retired = file.whereabouts = None
                 file.saw(one.info)
                 if file.settled != stamp_of(one.info):
-                    self._lanes.of(file).request(file, urgent=len(new) < _URGENT_FILES)
+                    self._lanes.of(file).request(file, urgent)
 
     async def remove(self, source: Source) -> None:
         for file in [file for file, holder in self._holders.items() if holder is source]:
@@ -119,7 +133,7 @@ class Roster:
     async def _trace(self, worker: Worker, left: list[FollowedFile]) -> None:
         """Finds where these files went, and the rotations that came and went between two looks."""
         names = {file.log.origin.file for file in left}
-        files = [file for name in names for file in reversed(self._former[name]) if file.retired is not None]
+        files = [file for name in names for file in reversed(self._former.get(name, [])) if file.retired is not None]
         for before, path, info in await worker.call(partial(trace, files)):
             if (info.st_dev, info.st_ino) in self._by_inode or before not in left or before.forgotten:
                 continue
@@ -155,6 +169,8 @@ class Roster:
         if not _fits(file, one.path, log) or (moved and not await lane.change(file, partial(file.move, one.path))):
             await self._forget(file)
             return False
+        if file.forgotten:
+            return False
         file.retired = None
         self._unlist(file)
         if file.rotated:
@@ -172,7 +188,7 @@ class Roster:
         return not file.forgotten
 
     def _begin(self, log: Log, path: str, info: os.stat_result) -> FollowedFile:
-        cursor = Cursor(os.urandom(8).hex(), log, path, info.st_ino)
+        cursor = Cursor(f"{self._id_prefix}{next(self._ids):08x}", log, path, info.st_ino)
         if log.attempt and info.st_mtime < log.started:
             cursor = replace(cursor, start=info.st_size, inherited=info.st_mtime_ns)
         file = self._follow(cursor, info.st_dev)
@@ -209,6 +225,7 @@ class Roster:
 
     async def _forget(self, file: FollowedFile, ended: bool = False) -> None:
         await self._lanes.drop(file, ended)
+        self._drops += 1
         if self.files.get(file.id) is not file:
             return
         del self.files[file.id], self._by_inode[file.device, file.inode]
@@ -218,6 +235,15 @@ class Roster:
         self.by_trial[file.log.trial].remove(file)
         if not self.by_trial[file.log.trial]:
             del self.by_trial[file.log.trial]
+
+
+async def _in_turns(items: list[T]) -> AsyncIterator[T]:
+    """Empties a list, letting go of each item and giving the event loop a turn now and then."""
+    items.reverse()
+    while items:
+        yield items.pop()
+        if len(items) % _TURN_FILES == _TURN_FILES - 1:
+            await asyncio.sleep(0)
 
 
 def _fits(known: Cursor | FollowedFile, path: str, log: Log) -> bool:

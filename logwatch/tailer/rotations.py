@@ -23,29 +23,36 @@ def continues(old: Log, new: Log) -> bool:
     if same_attempt and (old.origin.node, old.origin.rank) == (new.origin.node, new.origin.rank):
         return True
     was, now = old.origin.file, new.origin.file
-    stem = os.path.splitext(was)[0]
-    rotated = len(now) > len(was) and now.startswith(stem) and now[len(stem)] in "._-"
-    return rotated and os.path.dirname(was) == os.path.dirname(now) and (same_attempt or new.trial.id == now)
+    rotated = os.path.dirname(was) == os.path.dirname(now) and _is_rotation(was, now)
+    return rotated and (same_attempt or new.trial.id == now)
 
 
 def trace(files: Iterable[FollowedFile]) -> list[Missed]:
     """Sets the whereabouts of retired files, listing each folder once. What was missed comes oldest first."""
     listing, missed = cache(_listing), []
     for file in files:
-        file.whereabouts = None
+        found = None
         with suppress(OSError), as_user(file.log.read_as):
             folder, name = os.path.split(_behind_own_link(file.path))
             names, rotations = listing(folder, file.log.read_as)
-            if file.inode not in names:
-                continue
-            file.whereabouts = os.path.join(folder, names[file.inode])
+            # Under an unrelated name, it may be another log that was given the inode.
+            if _is_rotation(name, renamed := names.get(file.inode, "")):
+                found = os.path.join(folder, renamed)
             # Only a file that was itself given a number shows that its numbered neighbours are rotations.
-            if names[file.inode] in (numbered := rotations.get(name, ())):
-                own = os.stat(file.whereabouts)
+            if found and renamed in (numbered := rotations.get(name, ())):
+                own = os.stat(found)
                 for path in (os.path.join(folder, other) for other in numbered):
                     if _came_after(info := os.lstat(path), own):
                         missed.append((file, path, info))
+        file.whereabouts = found
+        file.deleted |= found is None and not file.is_open
     return sorted(missed, key=lambda one: one[2].st_mtime_ns)
+
+
+def _is_rotation(was: str, now: str) -> bool:
+    """As `a.log.1`, `a.log-20260101`, `a.1.log` and `a.log.old` are of `a.log`."""
+    stem = os.path.splitext(was)[0]
+    return len(now) > len(was) and now.startswith(stem) and now[len(stem)] in "._-"
 
 
 def _came_after(info: os.stat_result, own: os.stat_result) -> bool:

@@ -104,7 +104,8 @@ class Scout(Worker):
                 pause = min(pause, self._cost * _HINTED_SWEEP_SHARE)
             if (wait := self._swept + pause - time.monotonic()) > 0:
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._wake.wait(), wait)
+                    async with asyncio.timeout(wait):
+                        await self._wake.wait()
             else:
                 self._hurry = False
                 await self.sweep(self.sources)

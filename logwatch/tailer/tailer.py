@@ -96,6 +96,7 @@ class Tailer:
     async def close(self) -> None:
         for task in self._running:
             task.cancel()
+        await asyncio.gather(*self._running, return_exceptions=True)
         await self._lanes.close()
         for scout in self._scouts.values():
             scout.close()
