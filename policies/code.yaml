@@ -1,4 +1,5 @@
 # Mistakes in the program. Errors that one odd sample can cause, such as KeyError, are left to the repeat rule.
+# Hydra prints the error of a target as `TypeError('...')`, on a line of its own.
 log_policies:
   - name: Syntax error
     pattern: 'SyntaxError: \S|IndentationError: |TabError: |syntax error near unexpected token|syntax error: unexpected end of file'
@@ -11,7 +12,8 @@ log_policies:
       ignore: ['SyntaxWarning: invalid escape sequence', "SyntaxError: broken PNG file (chunk b'')"]
 
   - name: Undefined name
-    pattern: 'NameError: name ''\w+'' is not defined'
+    pattern: 'NameError: \S|^NameError\(|UnboundLocalError: \S'
+    unless: '\wNameError|\bexcept '
     action: cancel_retries
     when: fatal
     hint: Define or import the name.
@@ -20,9 +22,10 @@ log_policies:
       ignore: ['    except NameError:']
 
   - name: Missing attribute
-    pattern: 'AttributeError: .*(has no attribute|was removed in)'
-    # protobuf prints the second as TensorFlow starts, and goes on.
-    unless: "'NoneType' object|'MessageFactory' object"
+    pattern: 'AttributeError: \S|^AttributeError\('
+    # A missing value in a sample is None or NaN. protobuf and NumPy print the next two during an import, and go on.
+    unless: "'(NoneType|float)' object|'MessageFactory' object|_ARRAY_API not found|in DataLoader worker\
+      |\\bexcept |\\wAttributeError"
     action: cancel_retries
     when: fatal
     hint: The code and the installed library disagree. Fix the name, or install the version that the code expects.
@@ -31,25 +34,30 @@ log_policies:
       ignore: ["AttributeError: 'NoneType' object has no attribute 'shape'"]
 
   - name: Bad call
-    pattern: "TypeError: .*(got an unexpected keyword argument|got multiple values for|missing \\d+ required (positional|keyword-only)\
-      |takes .* positional arguments? but \\d|received an invalid combination of arguments|Can't instantiate abstract class)\
-      |TypeError: .*( must be (an? |\\w+, not )|object is not (callable|subscriptable)|is not JSON serializable)\
-      |NotImplementedError: \\w|invalid index of a 0-dim tensor\
-      |TypeError: (unsupported operand type|.* not supported between instances of|can only concatenate)\
-      |^TypeError\\(.*got an unexpected keyword argument|Error: Default process group has not been initialized"
-    unless: 'NoneType|\bexcept '
+    pattern: "TypeError: \\S|^TypeError\\(|NotImplementedError(: \\S|$)|invalid index of a 0-dim tensor\
+      |Error: Default process group has not been initialized|Error: Can't (pickle|get) local object|PicklingError: Can't pickle\
+      |Error: Can't call numpy\\(\\) on Tensor|view size is not compatible with input tensor|Boolean value of Tensor with more than\
+      |jax\\.errors\\.(Tracer\\w+|UnexpectedTracer)Error|Error: cannot pin '|start a new process before the$"
+    # What one odd sample causes.
+    unless: "'NoneType' object|(not|type) '?NoneType|(for [^|]+:|instances of).*NoneType|'float'|, not float\
+      |default_collate|TextEncodeInput|TextInputSequence|expected string or bytes\
+      |Cannot handle this data type|in DataLoader worker|\\b(except|raise) "
     action: cancel_retries
     when: fatal
     hint: The call does not fit the function. Fix it, or install the library version that the code expects.
     examples:
-      match: ["TypeError: Trainer.__init__() got an unexpected keyword argument 'tokenizer'"]
-      ignore: ["TypeError: 'NoneType' object is not subscriptable"]
+      match:
+        - "TypeError: Trainer.__init__() got an unexpected keyword argument 'tokenizer'"
+        - "TypeError: cannot pickle '_thread.lock' object"
+      ignore: ["TypeError: 'NoneType' object is not subscriptable", "TypeError: object of type 'float' has no len()"]
 
   - name: Autograd error
     pattern: "modified by an inplace operation|Trying to backward through the graph a second time\
       |does not require grad and does not have a grad_fn|Expected to have finished reduction in the prior iteration\
       |Expected to mark a variable ready only once|Attempting to unscale FP16 gradients\
-      |Cannot re-initialize CUDA in forked subprocess|grad can be implicitly created only for scalar"
+      |Cannot re-initialize CUDA in forked subprocess|grad can be implicitly created only for scalar\
+      |a leaf Variable that requires grad is being used|Error: No inf checks were recorded|are unsafe to autocast\
+      |appears to not have been used in the graph|not needed when a module doesn't have any parameter"
     action: cancel_retries
     when: fatal
     hint: The training step misuses autograd, DDP or CUDA. The message names the remedy.

@@ -7,9 +7,13 @@ log_policies:
       |Error: (Can't find a valid checkpoint at|No valid checkpoint found in|Can't find 'adapter_config)\
       |Error: num_samples should be a positive integer|OSError: Incorrect path_or_model_id\
       |IOError: \\[Errno 2\\] No such file or directory: |Error: Unable to (synchronously )?open file \\(.*errno = 2,\
-      |An error occurred \\(NoSuch(Key|Bucket)\\)|\\.idx and \\.bin files cannot be found"
+      |An error occurred \\(NoSuch(Key|Bucket)\\)|\\.idx and \\.bin files cannot be found\
+      |^FileNotFoundError\\(2, |Failed to find any matching files for|Error: .*(directory|[Ff]older|[Pp]ath|[Ff]ile) .*does not exist\
+      |EmptyDatasetError: |Error: Found 0 (files|images) in|Error: Dataset (not found|'\\S+' is not registered)|Error: .*No (labels|images) (found )?in \
+      |Error: Output directory .* already exists\
+      |: (python[\\d.]*|torchrun|deepspeed|accelerate): command not found"
     unless: "Warning:|WARN|/dev/shm/|'/(psm_|torch_|mp-)|/pymp-|/torchelastic_|\\.triton/|triton[_/]cache|torchinductor|/\\.nfs|'/proc/|/slurm_script\
-      |tmp-checkpoint-|\\.(lock|incomplete)'|[Cc]ouldn't reach|[Cc]onnection|\\w://|\\bexcept "
+      |tmp-checkpoint-|\\.(lock|incomplete)'|[Cc]ouldn't reach|[Cc]onnection|Time(d )?[Oo]ut|timed out|Server Error|429 Client|\\w://|\\bexcept "
     action: cancel_retries
     when: fatal
     hint: Fix the path, or make sure that its filesystem is mounted on every node and in the container.
@@ -37,7 +41,8 @@ log_policies:
     pattern: "Error\\(s\\) in loading state_dict|size mismatch for \\S+: copying a param|(Missing|Unexpected) key\\(s\\) in state_dict\
       |Missing key in checkpoint state_dict|Error: loaded state dict (contains|has) a|Weights only load failed\
       |ZeRORuntimeException: The checkpoint|Error: Trying to set a tensor of shape|Error: Size mismatch between saved\
-      |Error: Checkpoint shape .* does not match|Restoring from checkpoint failed|Global shape mismatch for loaded"
+      |Error: Checkpoint shape .* does not match|Restoring from checkpoint failed|Global shape mismatch for loaded\
+      |Error: The state dictionary of the model you are|Error: Layer count mismatch when loading|ValueError: You are trying to load a weight file"
     action: cancel_retries
     when: fatal
     hint: The checkpoint was saved from another model or layout. Load the matching one, or convert it.
@@ -60,9 +65,10 @@ log_policies:
       |is not a local folder and is not a valid model identifier|LocalTokenNotFoundError: |DatasetNotFoundError:\
       |Invalid user token|Error: HTTP Error 401|Client error '401 Unauthorized|api_key not configured|No API key configured\
       |API key must be 40 characters|wandb\\.errors\\.\\S*AuthenticationError|CommError: .*([Pp]ermission denied|not logged in|401)\
-      |NoCredentialsError: |DefaultCredentialsError: |An error occurred \\((AccessDenied|InvalidAccessKeyId|SignatureDoesNotMatch)\\)\
+      |NoCredentialsError: |DefaultCredentialsError: |An error occurred \\((AccessDenied|InvalidAccessKeyId|ExpiredToken|SignatureDoesNotMatch)\\)\
       |does not have storage\\.\\w+\\.\\w+ access\
       |Error: Token is required \\(|calling W&B API: (user is not logged in|permission denied)|Unable to locate credentials\
+      |HfHubHTTPError: 403 Forbidden|Error: Invalid token passed|Invalid credentials in Authorization header|Anonymous caller does not have\
       |An error occurred \\(403\\) when calling|403 Client Error: Forbidden for url: https://huggingface\\.co/"
     unless: 'Warning:|WARN|Retrying|xethub|\bexcept '
     action: cancel_retries

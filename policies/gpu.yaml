@@ -6,7 +6,8 @@ log_policies:
     # Code, manuals and settings that only quote an error, and the probe that NVIDIA's containers print and survive.
     unless: &quoted "^\\s*(if|elif|assert|case|return|#|//) |['\"] (not )?in \\w|\\be?grep |pattern['\"]?\\s*[:=]\
       |^\\s*['\"][^'\"]*['\"],\\s*$|\\b(re\\.\\w+|print)\\(r?['\"]|\\b(cudaError|CUDA_ERROR_)\\w+ += \\d\
-      |\\braise [\\w.]+\\(|otherwise (become )?inaccessible|cuInit\\(\\)=80[34]"
+      |\\braise [\\w.]+\\(|\\b[Nn]o (uncorrectable|GPUs? )|\\b[Cc]heck(ing|s)? (for|if|whether) \
+      |otherwise (become )?inaccessible|cuInit\\(\\)=80[34]"
     action: exclude_node
     hint: The GPU's memory is faulty. Reset the GPU, and replace it if the error returns.
     examples:
@@ -24,7 +25,7 @@ log_policies:
   - name: GPU lost
     pattern: "fallen off the bus|NVRM: Xid \\([^)]*\\): 79,|Unable to determine the device handle for (GPU|gpu)\
       |GPU is lost|gpu is lost|NVMLError_GpuIsLost|NVML_ERROR_GPU_IS_LOST|GPU requires reset|GPU Recovery Action +: (Reset|Reboot|Drain)\
-      |NVMLError_ResetRequired\
+      |NVMLError_ResetRequired|NVRM: .*\\[NV_ERR_(GPU_IS_LOST|RESET_REQUIRED)\\]|XidCriticalError: Xid=79 \
       |nvidia-container-cli.*nvml error: (unknown error|gpu requires reset)\
       |nvmlDeviceGetHandleBy(Index|PciBusId)\\S* failed: Unknown Error"
     unless: *quoted
@@ -67,7 +68,7 @@ log_policies:
 
   - name: Fabric manager
     pattern: "(802|NOT_READY|[Ee]rror|failed|failure)\\W.*system not yet initialized|CUDA_ERROR_SYSTEM_NOT_READY\
-      |cudaErrorSystemNotReady|-> system not yet initialized\
+      |cudaErrorSystemNotReady|-> system not yet initialized|error in the Fabric Manager or NVSwitches\
       |fabric manager NVIDIA GPU driver interface version \\S+ don't match"
     unless: *quoted
     action: exclude_node
@@ -98,11 +99,13 @@ log_policies:
 
   # Hosts that are meant to have no GPU print these too, so they count only if the attempt died of them.
   - name: No GPU
-    pattern: "Error: No CUDA GPUs are available|Error: No HIP GPUs are available|Error: Found no NVIDIA driver\
+    pattern: "Error: No CUDA GPUs are available|Error: No HIP GPUs are available|(Error: |^)Found no NVIDIA driver\
       |NVIDIA-SMI has failed because it couldn't communicate|Failed to initialize NVML: Unknown Error\
       |RuntimeError: CUDA (unknown error|driver initialization failed)|RuntimeError: .*no CUDA-capable device is detected\
       |nvidia-container-cli.*load library failed: libnvidia-ml|Error: libcuda\\.so\\.1: cannot open shared object\
-      |^No devices were found$|NVMLError_DriverNotLoaded: "
+      |^No devices were found$|NVMLError_DriverNotLoaded: |Error: ProcessGroupNCCL is only supported with GPUs, no GPUs found\
+      |Error: Unable to initialize backend '(cuda|gpu)'.*(CUDA_ERROR_(NO_DEVICE|UNKNOWN)|No visible GPU devices)\
+      |CUDARuntimeError: cudaErrorNoDevice|Failed to initialize NVML: Driver Not Loaded"
     unless: 'Warning|WARN'
     action: exclude_node
     when: fatal

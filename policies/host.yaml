@@ -31,7 +31,7 @@ log_policies:
         - 'mlx5_core 0000:5e:00.0: mlx5_pcie_event:301:(pid 9): Detected insufficient power on the PCIe slot (27W).'
 
   - name: PCIe fault
-    pattern: 'Uncorrected \(Fatal\)|Uncorrectable \(Fatal\)|DPC: ERR_FATAL detected'
+    pattern: 'Uncorrected \(Fatal\)|Uncorrectable \(Fatal\)|DPC: ERR_FATAL detected|(nvidia|mlx5_core) \S+ (AER: can.t recover|device has no AER-aware driver)'
     unless: *quoted
     action: exclude_node
     hint: A PCIe link failed. Find the device with lspci, then reseat it or replace its riser.
@@ -71,7 +71,8 @@ log_policies:
     pattern: "I/O error, dev (nvme|sd|vd|xvd)|critical medium error, dev (nvme|sd)\
       |Buffer I/O error on dev(ice)? (nvme|sd|md|vd|xvd)|controller is down; will reset|Device not ready; aborting reset\
       |Disabling device after reset failure|Removing after probe failure|Sense: Unrecovered read error\
-      |\\[sd\\w+\\].*Sense Key : (Medium|Hardware) Error|nvme\\d+: I/O .* timeout, (reset|disable) controller"
+      |\\[sd\\w+\\].*Sense Key : (Medium|Hardware) Error|nvme\\d+: I/O .* timeout, (reset|disable) controller\
+      |ata\\d+\\.\\d+: error: \\{ UNC \\}"
     # Discards that a device does not support, and one path of a multipath device.
     unless: '\((DISCARD|WRITE_ZEROES)\)|dev nvme\d+c\d+n|\be?grep '
     action: exclude_node

@@ -1,7 +1,7 @@
 # Code or libraries that cannot be loaded.
 log_policies:
   - name: Missing module
-    pattern: "ModuleNotFoundError: |ImportError: No module named|: No module named [\\w.]+$|PackageNotFoundError: |DistributionNotFound: \
+    pattern: "ModuleNotFoundError: |^ModuleNotFoundError\\(|ImportError: No module named|: No module named [\\w.]+$|PackageNotFoundError: |DistributionNotFound: \
       |^(: )+No module named '"
     unless: "Warning:|WARN|Error caught was|\\bexcept \
       |(?i:could not|couldn.t|failed to|unable to|cannot|not (available|installed|found)).*(Import|ModuleNotFound)Error"
@@ -19,8 +19,8 @@ log_policies:
         - "Could not import flash_attn: ModuleNotFoundError: No module named 'flash_attn'"
 
   - name: Import error
-    pattern: "ImportError: |RuntimeError: Failed to import \\S+ because of|operator torchvision::\\w+ does not exist\
-      |ValueError: numpy\\.\\w+ size changed\
+    pattern: "ImportError: |^ImportError\\(|RuntimeError: Failed to import \\S+ because of|operator torchvision::\\w+ does not exist\
+      |ValueError: numpy\\.\\w+ size changed|Error: Numpy is not available|VersionConflict: |were compiled with different CUDA\
       |library but it was not found in your environment"
     unless: "No module named|\\bexcept |Warning:|WARN|libcuda\\.so|libnvidia-ml\\.so|Stale file handle|Input/output error|Cannot allocate memory\
       |(?i:could not|couldn.t|failed to|unable to|cannot|not (available|installed|found)).*(Import|ModuleNotFound)Error"
@@ -34,7 +34,7 @@ log_policies:
       ignore: ['ImportError: libcuda.so.1: cannot open shared object file: No such file or directory']
 
   - name: Missing library
-    pattern: "error while loading shared libraries: |symbol lookup error:\
+    pattern: "error while loading shared libraries: |symbol lookup error:|Error: Couldn't load custom C\\+\\+ ops\
       |OSError: .*(cannot open shared object file|undefined symbol: |version .GLIBC\\w*_[\\d.]+' not found)"
     unless: 'libcuda\.so|libnvidia-ml\.so|Warning:|WARN|Stale file handle|Input/output error'
     action: cancel_retries

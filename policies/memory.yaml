@@ -6,9 +6,9 @@ log_policies:
       |CUBLAS_STATUS_ALLOC_FAILED|CUDNN_STATUS_ALLOC_FAILED|OutOfMemoryError: (Allocation on device|Out of memory allocating)\
       |ResourceExhaustedError: +Out of memory error on GPU\
       |cudaMalloc\\w* failed: out of memory|CUDA failure 2: out of memory|No executable batch size found, reached zero\
-      |bad_alloc: out_of_memory: CUDA"
+      |bad_alloc: out_of_memory: CUDA|Check failed: error == cudaSuccess \\(2 vs|cudaMalloc retry failed"
     # TensorFlow, XLA and batch size finders ask for less and go on.
-    unless: 'failed to alloc(ate)? .* (from device|on host)|could not allocate pinned host|out of memory.* Trying '
+    unless: '[Ff]ailed to alloc(ate)? .* (from device|on host)|cudaGetDeviceCount|cuInit|could not allocate pinned host|out of memory.* Trying |^\W*[Cc]aught |atch.size (reduced|decreased|halved)'
     action: cancel_retries
     when: fatal
     hint: &shrink Lower the batch size or sequence length, checkpoint activations, or shard the model over more devices.
@@ -31,8 +31,7 @@ log_policies:
   - name: XLA OOM
     pattern: "(RESOURCE_EXHAUSTED|Resource exhausted): .*([Oo]ut of memory|Error allocating device buffer|Failed to allocate\
       |Attempting to (allocate|reserve)|would exceed memory)|Ran out of memory in memory space\
-      |BufferAssignment (OOM Debugging|stats:)|Total hbm usage >= \
-      |^Peak buffers:|Aborting compilation early because it's unlikely to have enough memory"
+      |RESOURCE_EXHAUSTED: .*(Error loading program|exceeds? .*memory)|Total hbm usage >= |Aborting compilation early because it's unlikely to have enough memory"
     unless: 'CUDA_ERROR_OUT_OF_MEMORY|ResourceExhaustedError'
     action: cancel_retries
     when: fatal

@@ -10,7 +10,13 @@ log_policies:
       |ValueError: Using a target size|stack expects each tensor to be equal size\
       |logits and labels must (be broadcastable|have the same)|Matrix size-incompatible|Input to reshape is a tensor with\
       |Error: cannot reshape array of|EinopsError: |Error: The shape of the mask|\\(batched\\) input to conv|Error: Given groups=\\d+, weight of size\
-      |Error: Expected size for first two dimensions|Error: Expected target size|Error: 0D or 1D target tensor expected"
+      |Error: Expected size for first two dimensions|Error: Expected target size|Error: 0D or 1D target tensor expected\
+      |RuntimeError: .*(shape mismatch|size mismatch|doesn't match the broadcast shape|must have (the )?same number of dimensions)\
+      |Error: (Expected|expected) \\dD (or \\dD )?(input|tensor)|must be equal to input_size|Error: Expected hidden(\\[\\d\\])? size\
+      |Error: running_mean should contain|Error: Attention (mask|weights) should be of size|Error: split_with_sizes expects\
+      |Error: permute\\(|number of dims don't match in permute|Error: einsum\\(\\)|IndexError: too many indices for tensor\
+      |Error: was expecting embedding dimension|Error: Input \\d+ of layer .* is incompatible|Error: Shape must be rank\
+      |Error: Arguments `target` and `output` must have|Error: weight tensor should be defined|Error: multi-target not supported"
     action: cancel_retries
     when: fatal
     hint: Compare the shapes in the message with the model's configuration and the data.
@@ -23,7 +29,11 @@ log_policies:
   - name: Type or device mismatch
     pattern: "Expected all tensors to be on the same device|[Ee]xpected scalar type \\w+ but found|must have the same dtype, but got\
       |to have the same dtype, but got|Input type \\(.*\\) and (weight|bias) type|\" not implemented for '\\w+'\
-      |Error: Found dtype \\w+ but expected|Expected object of (scalar type|device type|backend)"
+      |Error: Found dtype \\w+ but expected|Expected object of (scalar type|device type|backend)\
+      |Error: Expected tensor for argument #\\d|can't be cast to the desired output type|indices should be either on cpu or\
+      |Error: expected (self and mask|device|dtype) |Error: Expected query, key, and value to have|FlashAttention only support fp16\
+      |Error: Expected a '\\w+' device type for generator|Error: module must have its parameters and buffers on\
+      |Error: Tensors must be (CUDA and dense|contiguous)|No backend type associated with device type|flatten tensors with uniform"
     action: cancel_retries
     when: fatal
     hint: Move the tensors to one device and cast them to one type.
@@ -34,8 +44,9 @@ log_policies:
 
   - name: Index out of range
     pattern: "device-side assert triggered|CUDA_ERROR_ASSERT\\b|, thread: \\[[\\d,]+\\] Assertion .* failed\
-      |IndexError: index out of range in self|IndexError: Target -?\\d+ is out of bounds"
-    unless: 'probability tensor contains|input_val >= zero'
+      |IndexError: index out of range in self|IndexError: Target -?\\d+ is out of bounds|Device-side assertion .* failed\
+      |Assertion .cur_target >= 0 && |Received a label value of -?\\d+ which is outside|Error: Class values must be smaller than"
+    unless: 'probability tensor contains|input_val >= (zero|0)|input >= 0\. &&'
     action: cancel_retries
     when: fatal
     hint: A token id, label or index is out of range. Check the vocabulary size and class count; CUDA_LAUNCH_BLOCKING=1 shows where.

@@ -20,6 +20,19 @@ DOOMED = {
     "wandb's footer": traceback(OOM) + "wandb: Run summary:\nwandb: loss 0.25\nwandb: global_step 90\n",
     "advice in the message": traceback(OOM) + "CUDA kernel errors might be reported later.\nFor debugging, see 1\n",
     "the message on its next line": traceback("RuntimeError: could not start:\n  CUDA out of memory"),
+    "a report's headings and bare words": traceback(
+        f"RuntimeError: 1 root error(s) found.\n  (0) {OOM}\n0 successful operations.\n0 derived errors ignored.\n\n"
+        "Function call stack:\ntrain_function"
+    ),
+    "a long list of fields": traceback(OOM) + "warmup\n  Field required\n" * 60,
+    "a field after the message": traceback(OOM) + "full_key: model\n",
+    "a wrapped message": traceback(
+        OOM + " (GPU 0; 21 GiB\nallocated) If it is fragmented try\nsetting a smaller split"
+    ),
+    "a rank on the first line only": f"[rank0]:[E626 x.cpp:1] thread ended: {OOM}\nFor debugging consider a flag\n",
+    "another rank's source lines": traceback(OOM) + "return forward(*args)\nresult = step(batch)\n",
+    "a launcher's own exception": traceback(OOM) + traceback("RuntimeError: Engine core initialization failed."),
+    "a warning before it": "WARNING: apex is not installed\n" + traceback(OOM),
     "a logger's prefix": prefixed("ERROR 04-17 15:10:09 [engine.py:448] ", traceback(OOM)),
     "a C++ exception": "terminate called after throwing an instance of 'c10::Error'\n  what():  CUDA out of memory\n",
     "its direct cause": traceback(IMPORT) + CAUSE + traceback("RuntimeError: no model"),
@@ -52,6 +65,11 @@ SURVIVED = {
     "a warning": f"WARNING | trainer | {OOM}\n",
     "a recovery": traceback(OOM) + "Retrying with a smaller batch\n",
     "a fallback": traceback(IMPORT) + "WARNING: fused kernels are disabled, falling back to torch\n",
+    "brought in as a warning": "WARNING: the fused kernels failed to load:\n" + IMPORT + "\n",
+    "caught after word of a fallback": "Some optimizations will not be enabled\n" + traceback(IMPORT, top="probe"),
+    "a package's guarded import": traceback(IMPORT).replace("train.py", "fused/__init__.py") + "setting up\n" * 4,
+    "a destructor's": traceback(IMPORT, top="__del__").partition("\n")[2],
+    "a network failure behind it, without frames": "ConnectionError: timed out\n" + CAUSE + IMPORT + "\n",
     "caught, then steps": traceback(OOM, top="try_batch") + steps(1, 9),
     "an import, then steps": traceback(IMPORT) + steps(1, 9),
     "more steps than a buffer holds": traceback(OOM) + steps(1, 3000),
@@ -114,6 +132,20 @@ def test_steps_after_a_traceback_are_a_flush_only_if_python_failed(exit_code, re
 @pytest.mark.parametrize(("exit_code", "retry"), [(0, True), (7, False), (-9, True), (143, True), (255, False)])
 def test_success_or_a_signal_means_no_stop(exit_code, retry):
     assert verdict(traceback(OOM), exit_code=exit_code).retry is retry
+
+
+@pytest.mark.parametrize(
+    "output", ["Loading the model", "12:00:01 model ready", "Net(\n  (fc): Linear()\n)", "one\ntwo\nthree"]
+)
+@pytest.mark.parametrize("message", [IMPORT, IMPORT + "\n  in the list of plugins"])
+def test_new_output_is_no_part_of_a_message(message, output):
+    assert verdict(traceback(message) + output + "\n").retry
+
+
+def test_a_device_assertion_is_the_cause_of_the_error_that_follows_it():
+    policies = (Policy(pattern="t < n_classes", action="cancel_retries", when="fatal"),)
+    assertion = "Loss.cu:250: block: [0,0,0], thread: [3,0,0] Assertion `t < n_classes` failed.\n"
+    assert not verdict(assertion + traceback("RuntimeError: cuDNN error"), policies=policies).retry
 
 
 def test_the_status_of_the_tasks_that_srun_killed_is_no_signal():

@@ -18,7 +18,7 @@ _TEARDOWN = re.compile(
     # Frames, summaries and rules are indented or hold no word.
     r"^(?:\W*$|\s|[│╭╰]|\[\d+\]:$|Root Cause|Process \S+:$|-- Process|\*\*\* |Stack trace|frame #|\[\S+\] \[ ?\d+\]|"
     r"File \"|(?:Current t|T)hread 0x|Extension modules|Primary job|the job to be|usage: |(?:real|user|sys)\s+\d|"
-    r"\[?[WE]\d{3,4} |<function |\++ |WARNING:torch)|"
+    r"\[?[WE]\d{3,4} |<function |\++ |WARNING:torch|(?:return|raise) \S+|\w+ = [\w.]+\(.*\)$)|"
     r"srun: |slurmstepd|wandb: |torch[./]distributed[./]|launch\.py:\d+|pdsh@|mpirun|mpiexec|prterun|NCCL |Traceback"
 )
 _LAST_RITES = re.compile(

@@ -2,20 +2,20 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 
 from msgspec import Struct
 
 from logwatch.matcher.match import Match
 from logwatch.matcher.matcher import Matcher
 from logwatch.model.finding import Kind
-from logwatch.pipeline.ending.progress import bar_count, is_progress
+from logwatch.pipeline.ending.message import HEADER, message_lines
 from logwatch.pipeline.ending.tail import Tail
 from logwatch.policy.policy import Policy
 
-_HEADER = "Traceback (most recent call last)"
 _LITERALS = ("Error", "Exception", "what():", ": error: ")
 _FRAME_LINES = 600
-_MESSAGE_LINES = 24
+_NEAR_LINES = 24
 _MAX_DEPTH = 8
 
 _RAISED = re.compile(r"(?:(?<=\w)Error|Exception)(?:: |:?$)|what\(\): |^\S+\.py: error: ")
@@ -29,17 +29,17 @@ _QUIET = re.compile(
     r"(?:^|\[)[WI]\d{3,4} |: [WI] \w+/|\[NeMo [WI] "
 )
 _RECOVERY = re.compile(
-    r"(?i)\b(?:fall(?:ing|s)? ?back|retrying|will retry|trying again|ignor(?:ing|ed)|skipp(?:ing|ed)|continuing|"
+    r"(?i)\b(?:fall(?:ing|s)? ?back|retrying|will retry|trying again|ignoring|(?<!errors )ignored|skipp(?:ing|ed)|"
+    r"continuing|proceeding|(?:defaul|rever)ting to|switching to|(?:will not|won't) be (?:enabled|available|used)|"
+    r"(?:trying|using) batch.size|may be suboptimal|(?:safe to|safely|can) ignore|"
     r"recover(?:ing|ed)|to recover|caught was|(?:reduc|halv|decreas|lower)ing (?:the )?(?:micro.?)?batch|"
     r"disabling|(?:is|be) disabled|optional|using \S+ instead)\b"
 )
-_ADVICE = re.compile(
-    r"(?:Make sure|Please|Try|See|For|To|If|You|Your|Set|Check|Compile with|Hint|Note|This|Use|Either|Consider|Search|"
-    r"Did you|Available|Cannot|Access|Invalid|Missing|Unexpected|Key|Last error|CUDA kernel|HIP kernel|https?)\b|- |"
-    r"[A-Z](?![a-z]*ing\b)\w*(?: \S+){4,}(?<!\.\.)\.$"
-)
-_SIDE_SHOW = re.compile(r"Exception ignored|Exception in thread|Error in atexit|--- Logging error|never retrieved")
-_OUTERMOST = re.compile(r"in (?:<module>|(?:_run_module_as_main|_bootstrap|_wrap)\b)")
+_MISHAP = re.compile(r"(?i)fail|error|exception|unable|not |n't |due to|because")
+_SIDE_SHOW = re.compile(r"Exception (?:ignored|in thread)|Error in atexit|--- Logging error|never retrieved|in __del__")
+# No program starts in a package's __init__.py, so a traceback that does was printed by a guarded import.
+_OUTERMOST = re.compile(r'(?<!__init__\.py)", line \d+, in (?:<module>|(?:_run_module_as_main|_bootstrap|_wrap)\b)')
+_DEVICE_ASSERTION = re.compile(r"thread: \[[\d,]+\] Assertion ")
 _CHAINED = re.compile(r"(The above exception was the direct cause)|During handling of the above")
 
 # These hold with the built-in pack switched off too, since a user's policies need them to tell cause from effect.
@@ -77,7 +77,7 @@ class Errors:
     def __init__(self, tail: Tail, matcher: Matcher, matches: Iterable[Match], exits: set[int]) -> None:
         self._tail, self._matcher = tail, matcher
         raised = {index for index in tail.find(_LITERALS) if _is_raised(tail[index].text)}
-        raised.update(index for header in tail.find([_HEADER])[-4:] for index in self._exception_below(header))
+        raised.update(index for header in tail.find([HEADER])[-4:] for index in self._exception_below(header))
         self._raised = raised - exits
         matched = {match.last_line for match in matches if match.policy.stalled_for is None} - exits
         self.indexes = sorted(self._raised | matched)
@@ -88,21 +88,24 @@ class Errors:
 
     def _read_matched(self, index: int) -> Candidate | None:
         text = self._tail[index].text
-        found = Candidate(index=index, lines=self._message(index), raised=False, policies=self._policies([index]))
+        lines = message_lines(self._tail, index, self._raised)
+        found = Candidate(index=index, lines=lines, raised=False, policies=self._policies([index]))
         found.kind = _kind(found.policies, "")
         if found.kind and not found.fatal:
             return found
-        if _QUIET.search(text) or _RECOVERY.search(text) or _QUOTED.search(text) or self._recovered(found.lines):
+        if not found.fatal or _QUIET.search(text) or _RECOVERY.search(text) or _QUOTED.search(text):
             return None
-        for above, _ in self._tail.beside(index, -_MESSAGE_LINES):
+        if self._recovered(lines) or self._shrugged_off(index, caught=False):
+            return None
+        for above, _ in self._tail.beside(index, -_NEAR_LINES):
             if above in self._raised:
-                if index in self._message(above) or _RAISED.search(text) or "Error" in text:
+                if index in message_lines(self._tail, above, self._raised) or _RAISED.search(text) or "Error" in text:
                     return None
                 break
-        return found if found.fatal else None
+        return found
 
     def _read_raised(self, index: int, depth: int = 0) -> Candidate | None:
-        lines = self._message(index)
+        lines = message_lines(self._tail, index, self._raised)
         if not depth and self._recovered(lines):
             return None
         found = Candidate(index=index, lines=lines, raised=True, policies=self._policies(lines))
@@ -110,13 +113,12 @@ class Errors:
             return self._read_raised(whole, depth + 1)
         found.kind = _kind(found.policies, " ".join(self._tail[line].text for line in lines[:3]))
         header, outermost = self._traceback(index)
-        if header is None:
-            return found
+        start = index if header is None else header
         # Hydra prints the traceback from inside its own function, and then exits.
         found.caught = outermost is False and not any("HYDRA_FULL_ERROR" in self._tail[line].text for line in lines)
-        above = [(line, text) for line, text in self._tail.beside(header, -8) if text.strip()]
-        if above and (chained := _CHAINED.search(above[0][1])) and depth < _MAX_DEPTH:
-            earlier = (line for line, _ in self._tail.beside(header, -_FRAME_LINES) if line in self._raised)
+        above = [text for _, text in self._tail.beside(start, -8) if text.strip()]
+        if above and (chained := _CHAINED.search(above[0])) and depth < _MAX_DEPTH:
+            earlier = (line for line, _ in self._tail.beside(start, -_FRAME_LINES) if line in self._raised)
             if (line := next(earlier, None)) is not None:
                 if (cause := self._read_raised(line, depth + 1)) is None:
                     return found if outermost else None
@@ -126,7 +128,13 @@ class Errors:
                 elif chained[1]:
                     found.policies += cause.policies
             return found
-        around = [text for _, text in above[:4]] + [self._tail[line].text for line in range(header, index)]
+        if self._shrugged_off(start, found.caught):
+            return None
+        if start and _DEVICE_ASSERTION.search(self._tail[start - 1].text):
+            # A failed assertion breaks the GPU's context, and whichever call comes next raises an error of its own.
+            found.policies += self._policies([start - 1])
+        before = takewhile(lambda text: text.startswith(" "), above) if header is None else above[:4]
+        around = [*before, *(self._tail[line].text for line in range(start, index))]
         return None if not outermost and any(map(_SIDE_SHOW.search, around)) else found
 
     def _untorn(self, index: int) -> int | None:
@@ -142,11 +150,11 @@ class Errors:
         """The header above an exception, and whether the frames reach the program's top. None where it cannot tell."""
         outermost = None
         for above, text in self._tail.beside(index, -_FRAME_LINES):
-            if _HEADER in text:
+            if HEADER in text:
                 return above, None if "Original " in text else outermost
             if 'File "' in text:
                 outermost = bool(_OUTERMOST.search(text))
-            elif outermost is None and index - above > _MESSAGE_LINES:
+            elif outermost is None and index - above > _NEAR_LINES:
                 break
         return None, None
 
@@ -160,24 +168,17 @@ class Errors:
                 return
             framed = True
 
-    def _message(self, index: int) -> list[int]:
-        lines, previous = [index], self._tail[index].text
-        for below, text in self._tail.beside(index, _MESSAGE_LINES):
-            if not text.strip():
-                continue
-            if _HEADER in text or 'File "' in text or below in self._raised or bar_count(text) is not None:
-                break
-            goes_on = text[0] in " \t:" or previous.endswith((" ", ":", ","))
-            if not _ADVICE.match(text) and (not goes_on or is_progress(text)):
-                break
-            lines.append(below)
-            previous = text
-        return lines
+    def _shrugged_off(self, start: int, caught: bool) -> bool:
+        """Whether the line before an error or its traceback brings it in as a warning."""
+        before = next((text.rstrip() for _, text in self._tail.beside(start, -2) if text.strip()), "")
+        if HEADER in before or not (caught or before.endswith(":")):
+            return False
+        return bool(_RECOVERY.search(before) or (_QUIET.search(before) and _MISHAP.search(before)))
 
     def _recovered(self, message: list[int]) -> bool:
         """Whether the lines just after an error say that the program goes on without what failed."""
         for _, text in self._tail.beside(message[0], message[-1] - message[0] + 4):
-            if _HEADER in text or _SIDE_SHOW.search(text):
+            if HEADER in text or _SIDE_SHOW.search(text):
                 break
             if _RECOVERY.search(text) and not re.match(r"\s|wandb: |srun: |(?:If|You|To|Try|Consider|Please)\b", text):
                 return True

@@ -57,6 +57,8 @@ _FORMS: tuple[tuple[str, Event, str], ...] = (
     ("ProcessRaisedException", "exit", r"ProcessRaisedException(?::|$)"),
     ("terminated with ", "exit", rf"\d terminated with (?:signal {_SIGNAL}|(?:exit )?code {_CODE})"),
     ("CalledProcessError", "exit", rf"CalledProcessError: .*(?:exit status {_CODE}|died with <Signals\.{_SIGNAL})"),
+    ("RuntimeError: Engine ", "exit", r"RuntimeError: Engine (?:core initialization failed|process failed to start)"),
+    ("Horovod detected", "exit", r"Horovod detected that one or more processes exited with non-zero status"),
     ("HYDRA_FULL_ERROR", "exit", r"^Set the environment variable HYDRA_FULL_ERROR=1"),
     ("Fatal Python error", "exit", rf"Fatal Python error: {_SAID}"),
     ("KeyboardInterrupt", "cancelled", r"^(?:\^C)?KeyboardInterrupt\b"),
