@@ -21,8 +21,8 @@ DOOMED = {
     "advice in the message": traceback(OOM) + "CUDA kernel errors might be reported later.\nFor debugging, see 1\n",
     "the message on its next line": traceback("RuntimeError: could not start:\n  CUDA out of memory"),
     "a report's headings and bare words": traceback(
-        f"RuntimeError: 1 root error(s) found.\n  (0) {OOM}\n0 successful operations.\n0 derived errors ignored.\n\n"
-        "Function call stack:\ntrain_function"
+        "RuntimeError: 1 root error(s) found.\n  (0) CUDA out of memory\n0 successful operations.\n"
+        "0 derived errors ignored.\n\nFunction call stack:\ntrain_function"
     ),
     "a long list of fields": traceback(OOM) + "warmup\n  Field required\n" * 60,
     "a field after the message": traceback(OOM) + "full_key: model\n",
