@@ -20,7 +20,7 @@ def make_certificate(folder):
     """`tls.crt` and `tls.key`, self-signed for 127.0.0.1."""
     folder.mkdir(exist_ok=True)
     command = (
-        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -keyout tls.key -out tls.crt"
+        "openssl req -x509 -newkey rsa:2048 -nodes -days 2 -keyout tls.key -out tls.crt"
     )
     names = ["-subj", f"/CN={secrets.token_hex(4)}", "-addext", "subjectAltName=IP:127.0.0.1"]
     subprocess.run([*command.split(), *names], cwd=folder, check=True, capture_output=True)
@@ -55,7 +55,11 @@ class Cluster:
             " --authorization-mode=RBAC --service-account-key-file=tls.key --service-account-signing-key-file=tls.key"
             f" --service-account-issuer={SERVER} --disable-admission-plugins=TaintNodesByCondition"
         )
-        eventually(lambda: self.run("kubectl", "get", "--raw", "/readyz").returncode == 0, 240)
+        eventually(self._is_ready, 240)
+
+    def _is_ready(self):
+        assert self._processes["kube-apiserver"].poll() is None, (self.folder / "kube-apiserver.log").read_text()
+        return self.run("kubectl", "get", "--raw", "/readyz").returncode == 0
 
     def kill(self, program):
         process = self._processes.pop(program)
