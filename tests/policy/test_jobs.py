@@ -1,0 +1,54 @@
+import pytest
+
+from logwatch.errors import UsageError
+from logwatch.model.needs import Gang, Needs, Node
+from logwatch.pipeline.terms import gang_in
+from logwatch.policy.layers import builtin_layers, listed_nodes, parse_layers
+from logwatch.policy.merge import SHARED_MEMORY, merge
+
+KEYS = "{armadaproject.io/gangId: 7, armadaproject.io/gangCardinality: 2}"
+
+
+def layers(text, operator=False):
+    return parse_layers(text.encode(), "job.yaml", operator)
+
+
+@pytest.mark.parametrize("text", [KEYS, f"annotations: {KEYS}", f"metadata: {{annotations: {KEYS}}}"])
+def test_a_gang_may_be_all_that_a_file_sets(text):
+    assert gang_in(merge(layers(text))) == Gang("7", 2)
+
+
+def test_a_training_configs_own_use_of_these_words_is_passed_over():
+    text = "max_restarts: 2\nnodes: 4\nnode: x\nannotations: coco.json\nqueue: {size: 9}\nmetadata: [1]"
+    settings = merge(layers(text, operator=True))
+    assert (settings.limits.max_restarts, settings.needs, settings.annotations) == (2, None, ())
+
+
+def test_resources_become_needs():
+    text = "resources: {slots_per_trial: 8, resource_pool: a100, priority: 5}\npreemptible: true"
+    assert merge(layers(text)).needs == Needs(8, 0, "a100", priority=5, queue="a100", preemptible=True)
+    assert merge(layers("queue: vision")).needs.queue == "vision"
+
+
+def test_only_an_operator_lists_nodes():
+    text = "max_restarts: 1\nnodes: [a, {name: b, slots: 8, pool: x, labels: {rack: 1}}]"
+    assert listed_nodes(layers(text), ()) == ()
+    assert listed_nodes(layers(text, operator=True), ()) == (Node("a"), Node("b", 8, {"rack": "1"}, ("x",)))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [("[a, a]", "'a' is listed 2 times"), ("[{name: a, slot: 1}]", "'slots'")]
+)
+def test_a_bad_list_of_nodes_is_refused(text, message):
+    with pytest.raises(UsageError, match=f"job.yaml:1: .*{message}"):
+        layers(f"nodes: {text}", operator=True)
+
+
+def test_the_shared_memory_hint_quotes_a_size_that_a_layer_set():
+    def hint(*above):
+        return next(policy.hint for policy in merge(builtin_layers() + above).policies if policy.name == SHARED_MEMORY)
+
+    assert (
+        hint(*layers("resources: {shm_size: 1.5 gb}"))
+        == f"{hint()} shm_size is 1.5 GiB (1610612736 bytes), set in job.yaml."
+    )
