@@ -9,6 +9,7 @@ from logwatch.cli.options import shared_options
 from logwatch.cli.output import print_json, print_table, say
 from logwatch.config.schema import Config
 from logwatch.decisions.nodes import NodeNames
+from logwatch.desks.choice import store_for
 from logwatch.documents.node import did_you_mean, quoted
 from logwatch.errors import UsageError
 from logwatch.model.inventory import Inventory
@@ -45,7 +46,11 @@ def command(config: Config, without: tuple[str, ...]) -> None:
 
 
 def _inventory(config: Config) -> Inventory:
-    return local.inventory(config)
+    if config.slurm is not None:
+        from logwatch.schedulers.slurm.inventory import inventory
+
+        return inventory(config)
+    return local.inventory(config, store_for(config))
 
 
 def _known(without: Sequence[str], inventory: Inventory) -> list[str]:

@@ -1,14 +1,11 @@
 """The inventory where there is no scheduler: the `nodes:` list, and the trials in the ledger."""
 
-import os
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from logwatch.config.schema import Config
-from logwatch.errors import LogwatchError
 from logwatch.ledger.history import History
-from logwatch.ledger.local import LocalLedger, ledger_path
 from logwatch.ledger.store import Store
 from logwatch.model.inventory import Claim, Inventory
 from logwatch.model.needs import ONE_SLOT
@@ -19,20 +16,17 @@ from logwatch.placement import exclude
 from logwatch.policy.layers import listed_nodes, operator_layers
 
 
-def inventory(config: Config) -> Inventory:
+def inventory(config: Config, store: Store | None) -> Inventory:
     """The nodes are those of `config`, or else those that the daemon last had."""
     nodes = listed_nodes(operator_layers(config.policies, no_builtin=True), config.nodes)
-    if not os.path.exists(path := ledger_path(config.state)):
+    if store is None:
         return Inventory(nodes)
-    if not os.access(path, os.R_OK | os.W_OK):
-        raise LogwatchError(f"a plan covers every user's trials, so it takes the right to open {path}")
-    ledger = LocalLedger(config.state)
-    if not nodes and (cluster := ledger.cluster()):
+    if not nodes and (cluster := store.cluster()):
         nodes = tuple(cluster.nodes)
-    return Inventory(nodes, tuple(claims(ledger)))
+    return Inventory(nodes, tuple(_claims(store)))
 
 
-def claims(store: Store) -> Iterator[Claim]:
+def _claims(store: Store) -> Iterator[Claim]:
     """The trials that run, and those that have ended and may be retried."""
     records = _Snapshot(store)
     verdicts: dict[Trial, Verdict] = {}
