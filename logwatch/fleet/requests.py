@@ -50,7 +50,8 @@ class Requests:
             # A daemon that died with an earlier attempt is not waited for.
             holders = self._readers(
                 """SELECT reader FROM holders LEFT JOIN readers USING (reader) WHERE trial = ANY(?)
-                   AND (attempt >= ? OR heard > ?) UNION SELECT reader FROM readers WHERE node = ANY(?) AND heard > ?""",
+                   AND (attempt >= ? OR heard > ?)
+                   UNION SELECT reader FROM readers WHERE node = ANY(?) AND heard > ?""",
                 *(trials, attempt[0].number, live, list(attempt[0].nodes) if scheduled else [], live),
             )
         if roll_call and not scheduled:

@@ -44,9 +44,8 @@ class Outbox:
 
     def claim(self, delivery: Delivery, until: float) -> bool:
         """Of all who try with the same `delivery`, one gets it. It falls due again at `until`."""
-        statement = (
-            "UPDATE outbox SET due = ? WHERE id = ? AND target = ? AND due = ? AND state = 'pending' RETURNING id"
-        )
+        statement = """UPDATE outbox SET due = ? WHERE id = ? AND target = ? AND due = ? AND state = 'pending'
+                       RETURNING id"""
         return bool(self._database.execute(statement, until, delivery.id, delivery.target, delivery.due))
 
     def tried(self, delivery: Delivery, state: State, due: float, error: str | None) -> None:

@@ -53,12 +53,12 @@ def _follow(nodes: Nodes, standing: Standing, survey: Survey, now: float, acting
         lift(nodes, node, "in_service" if stage == "recorded" else "lifting", "its time is up", now)
     elif stage == "recorded" and state and acting:
         # It has yet to pass the guards that need the scheduler.
-        nodes.put_standing(replace(standing, stage="held"))
+        nodes.put_standing(replace(standing, stage="held", until=None))
     elif stage in ("out", "theirs") and standing.changed < survey.began:
         if state and not state.out:
             lift(nodes, node, "in_service", "it was resumed in the scheduler", now)
         elif state and stage == "out" and not state.ours:
-            nodes.put_standing(replace(standing, stage="theirs", changed=now))
+            nodes.put_standing(replace(standing, stage="theirs", changed=now, until=None))
 
 
 def _adopt(nodes: Nodes, survey: Survey, now: float) -> None:
@@ -82,9 +82,8 @@ class _Docket:
 
     def hear(self, suspect: Suspect, standing: Standing) -> None:
         node, nodes, now, state = suspect.node, self._nodes, self._now, self._survey.of(suspect.node)
-        if standing.stage in QUARANTINED and standing.until is not None:
-            if lifetime(self._evidence(suspect), self._ttls, 0) is None:
-                nodes.put_standing(replace(standing, until=None))
+        if standing.until is not None and lifetime(self._evidence(suspect), self._ttls, 0) is None:
+            nodes.put_standing(standing := replace(standing, until=None))
         if standing.stage not in ("in_service", "held"):
             return
         faults = self._evidence(suspect)

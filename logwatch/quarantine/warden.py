@@ -1,4 +1,4 @@
-"""Reviews the evidence every few seconds, and has the schedulers do what the ledger says. In a fleet, one daemon does."""
+"""Reviews the evidence, and has the schedulers do what the ledger says. In a fleet, one daemon at a time does."""
 
 import asyncio
 import logging

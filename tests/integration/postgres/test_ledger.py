@@ -2,7 +2,7 @@ import os
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, nullcontext
 
 import pytest
 
@@ -23,9 +23,9 @@ from tests.support import logwatch
 
 @pytest.fixture(params=["direct", "pgbouncer"])
 def store(request, server, database):
-    with server.bouncer() as port:
-        with closing(Postgres(server.url(database, port if request.param == "pgbouncer" else None))) as connection:
-            yield SharedLedger(connection)
+    way = server.bouncer() if request.param == "pgbouncer" else nullcontext()
+    with way as port, closing(Postgres(server.url(database, port))) as connection:
+        yield SharedLedger(connection)
 
 
 def together(work, count=8):
