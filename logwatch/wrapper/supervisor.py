@@ -125,9 +125,10 @@ class Supervisor:
             self._step(TICK, control.fileno())
 
     def _await_report(self) -> None:
+        """The first signal to stop does not cut this short: a scheduler sends one, and may yet run the trial again."""
         deadline = time.monotonic() + REPORT_WAIT
-        stops = self._inbox.stops
-        while self._updates and time.monotonic() < deadline and self._inbox.stops == stops:
+        stops = max(self._inbox.stops, 1)
+        while self._updates and time.monotonic() < deadline and self._inbox.stops <= stops:
             self._step(TICK)
         if not self._complete and not self.problems:
             self.problems.append("matching did not finish" if self._updates else "matching crashed")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import LOGWATCH
+from tests.support import ECC, LOGWATCH
 
 ONCE = "--max-restarts", 0
 ECHO_SIGNALS = """
@@ -70,6 +70,16 @@ def test_a_stalled_attempt_is_wholly_gone_before_the_retry(run):
     result = run(script, "--stall", "2s", sabotage="import logwatch.wrapper.supervisor as s; s.GRACE = 0.5")
     assert (result.returncode, result.stdout) == (0, b"False\n")
     assert b"no output for 2 s" in result.stderr
+
+
+def test_a_signal_just_after_the_command_ends_loses_no_finding(run):
+    late = """
+        import os, time, logwatch.wrapper.watcher as watcher
+        watch = watcher.Watcher.run
+        watcher.Watcher.run = lambda *a: time.sleep(1) or os.kill(os.getppid(), 15) or time.sleep(0.5) or watch(*a)
+    """
+    result = run(f"sys.exit({ECC!r})", "--node", "gpu-3", sabotage=late)
+    assert b"exclude gpu-3" in result.stderr
 
 
 def test_unflushed_prints_are_no_stall(run):
