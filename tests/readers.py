@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from pathlib import Path
 
 import yaml
@@ -76,3 +77,6 @@ class Agent(Reader):
 
     def write(self, pod, text, **which):
         append(self.log_of(pod, **which), cri(text))
+
+    def log_kernel_fault(self):
+        self._kernel_end.write(kernel_record(1, time.monotonic()).encode())

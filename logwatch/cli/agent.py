@@ -20,7 +20,8 @@ from logwatch.errors import UsageError
     show_default=True,
     help="Where the kubelet keeps its pods' logs.",
 )
-@click.option("--kernel-log", metavar="FILE", help="Also follow the kernel's records, which are in /dev/kmsg.")
+@click.option("--kernel", is_flag=True, help="Also follow the kernel log. This takes CAP_SYSLOG.")
+@click.option("--kernel-log", metavar="FILE", help="Follow it in /dev/kmsg, or a file like it, and not by system call.")
 @click.option("--listen", metavar="HOST:PORT", help="Where to serve metrics and probes.  [default: 127.0.0.1:9750]")
 @shared_options
 def command(config: Config, pod_logs: str, kernel_log: str | None) -> None:
@@ -37,15 +38,16 @@ def command(config: Config, pod_logs: str, kernel_log: str | None) -> None:
     import asyncio
 
     from logwatch.daemon import Daemon, run_daemon
-    from logwatch.engine.kernel import KMSG
+    from logwatch.engine.dmesg import Dmesg
+    from logwatch.engine.kernel import KernelLog
     from logwatch.schedulers.kubernetes.agent import Agent
     from logwatch.schedulers.kubernetes.api import connect
 
     async def run() -> None:
         def add_agent(daemon: Daemon) -> None:
-            agent = Agent(
-                daemon.engine, api, os.path.abspath(pod_logs), kernel_log or (KMSG if config.kernel else None)
-            )
+            engine = daemon.engine
+            kernel = KernelLog(engine, kernel_log) if kernel_log else Dmesg(engine) if config.kernel else None
+            agent = Agent(engine, api, os.path.abspath(pod_logs), kernel)
             daemon.jobs.append(agent.run)
             daemon.awaited.append(agent.watch.current)
             daemon.registry.register(agent)

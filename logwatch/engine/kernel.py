@@ -43,11 +43,8 @@ def kernel_trial(node: str) -> Trial:
 
 class KernelLog:
     def __init__(self, engine: Engine, path: str = KMSG, boot: str | None = None, driver: str = DRIVER) -> None:
-        try:
-            self._fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-        except OSError as error:
-            raise UsageError(f"kernel: cannot read {path}: {error.strerror} (it takes root with CAP_SYSLOG)") from None
-        self._engine, self._origin = engine, Origin(KMSG, engine.node, "kernel")
+        self._open(path)
+        self._engine, self._origin = engine, Origin(path, engine.node, "kernel")
         self._gpus = Gpus(driver)
         boot = boot or Path("/proc/sys/kernel/random/boot_id").read_text().strip()
         stored = engine.ledger.recall("kernel", KernelCursor) or KernelCursor(boot)
@@ -56,6 +53,12 @@ class KernelLog:
         """What lies above the operator's files, where a scheduler holds layers of the operator's too."""
         self._faults: deque[tuple[float, Finding]] = deque(maxlen=_REMEMBERED_FAULTS)
         engine.before_barrier.append(self.read)
+
+    def _open(self, path: str) -> None:
+        try:
+            self._fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        except OSError as error:
+            raise UsageError(f"kernel: cannot read {path}: {error.strerror} (it takes root with CAP_SYSLOG)") from None
 
     async def run(self) -> None:
         loop, ready = asyncio.get_running_loop(), asyncio.Event()
@@ -86,9 +89,7 @@ class KernelLog:
                 return
             self._engine.recorder.totals["read_bytes"] += len(data)
             for priority, number, micros, text in _RECORD.findall(data):
-                # Programs that write to the kernel log get another facility, and are no evidence against the node.
-                if int(number) >= self._cursor.next_record and int(priority) < 8:
-                    self._take(int(number), int(micros) / 1e6, text)
+                self._take(int(priority), int(number), int(micros) / 1e6, text)
 
     def catch_up(self, attempt: Attempt, until: float) -> None:
         """Gives an attempt the faults that were logged while it ran. Call it once, before the attempt is recorded."""
@@ -99,7 +100,10 @@ class KernelLog:
                 draft.faulted[finding.policy] = at
                 self._engine.recorder.add(draft, finding)
 
-    def _take(self, number: int, uptime: float, text: bytes) -> None:
+    def _take(self, priority: int, number: int, uptime: float, text: bytes) -> None:
+        # Programs that write to the kernel log get another facility, and are no evidence against the node.
+        if number < self._cursor.next_record or priority >= 8:
+            return
         engine, recorder = self._engine, self._engine.recorder
         matches = matcher_for(engine.catalog.policies(self.layering)).search(text + b"\n", number).matches
         matches = [match for match in matches if match.policy.action != "cancel_retries"]

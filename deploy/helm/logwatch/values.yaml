@@ -28,8 +28,10 @@ agent:
   # Reads the logs of pods labelled logwatchd/reader=agent. Sidecars do not need it.
   enabled: true
   podLogs: /var/log/pods
-  # Also follow the kernel log, where a GPU's driver reports its faults. This makes the container privileged.
+  # Also follow the kernel log, where a GPU's driver reports its faults. This adds CAP_SYSLOG.
   kernel: true
+  # Where SELinux is enforced, a type that may read the host's logs, such as {type: spc_t}.
+  seLinuxOptions: {}
   resources:
     requests: {cpu: 20m, memory: 96Mi}
     limits: {memory: 512Mi}

@@ -59,9 +59,8 @@ class _Followed:
 
 
 class Agent(Collector):
-    def __init__(self, engine: Engine, api: Api, root: str, kernel_log: str | None) -> None:
-        self._engine, self._api, self._root = engine, api, root
-        self._kernel = KernelLog(engine, kernel_log) if kernel_log else None
+    def __init__(self, engine: Engine, api: Api, root: str, kernel: KernelLog | None) -> None:
+        self._engine, self._api, self._root, self._kernel = engine, api, root, kernel
         self._followed: dict[Trial, _Followed] = {}
         self._tasks = asyncio.TaskGroup()
         self._failures = 0

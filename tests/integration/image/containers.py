@@ -11,7 +11,9 @@ CONFINED = ("--read-only", "--read-only-tmpfs=false", "--cap-drop=all", "--secur
 # Runs podman where cgroups are mounted as its runtime expects, and where it leaves nothing in the machine's folders.
 _PRIVATE_MOUNTS = """
 mount -t cgroup2 cgroup2 /sys/fs/cgroup && mkdir -p /var/lib/containers || exit
-for folder in /run /dev/shm /var/lib/containers; do mkdir -p "$0$folder" && mount --bind "$0$folder" $folder || exit; done
+for folder in /run /dev/shm /var/lib/containers; do
+  mkdir -p "$0$folder" && mount --bind "$0$folder" $folder || exit
+done
 exec "$@"
 """
 

@@ -1,5 +1,6 @@
 """Every container here has a read-only root and no capabilities."""
 
+import json
 import os
 import re
 import time
@@ -112,3 +113,28 @@ def test_what_an_earlier_pod_left_on_the_volume_is_not_held_against_this_one(pod
     pod.train()
     code, report = pod.end()
     assert (code, policies_of(report)) == (3, {"CUDA OOM": 1})
+
+
+def test_the_agent_reads_the_kernel_log_with_one_capability_and_waits_for_its_api_server(containers, volume):
+    folder = volume("agent")
+    kubeconfig = {
+        "current-context": "down",
+        "clusters": [{"name": "down", "cluster": {"server": "http://127.0.0.1:1"}}],
+        "users": [{"name": "down", "user": {}}],
+        "contexts": [{"name": "down", "context": {"cluster": "down", "user": "down"}}],
+    }
+    (folder / "kubeconfig").write_text(json.dumps(kubeconfig))
+    agent = containers.start(
+        *(
+            "--user=0:0",
+            "--cap-add=SYSLOG",
+            f"--volume={folder}:/agent:ro",
+            "--env=KUBECONFIG=/agent/kubeconfig",
+            IMAGE,
+        ),
+        *("agent", "--node=n1", "--kernel", "--pod-logs=/agent", "--listen=127.0.0.1:0"),
+    )
+    url = eventually(lambda: re.search(r"listening on (\S+)", containers.output(agent)), 120)[1]
+    assert (fetch(f"{url}/healthz")[0], fetch(f"{url}/readyz")[0]) == (200, 503)
+    containers.stop(agent)
+    assert containers.wait(agent) == 0

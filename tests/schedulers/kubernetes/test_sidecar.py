@@ -52,7 +52,7 @@ def test_it_serves_metrics_and_keeps_its_message_current_in_case_it_is_killed(tm
     with Sidecar(tmp_path) as sidecar:
         sidecar.write(ECC)
         eventually(lambda: sidecar.metric("node_exclusions_total") == 1)
-        assert sidecar.get("/v1/trials")[0] == 404
+        assert sidecar.get("/api/v1/trials")[0] == 404
         reader = reader_of(sidecar)
     assert not sidecar.report.complete
     assert policies_of(sidecar.report)["ECC Error"] == 1

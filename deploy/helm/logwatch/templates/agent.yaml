@@ -32,7 +32,7 @@ spec:
             - --listen=0.0.0.0:9750
             - --pod-logs={{ .Values.agent.podLogs }}
             {{- if .Values.agent.kernel }}
-            - --kernel-log=/dev/kmsg
+            - --kernel
             {{- end }}
             {{- if .Values.noBuiltin }}
             - --no-builtin
@@ -59,24 +59,18 @@ spec:
             runAsUser: 0
             runAsGroup: 0
             readOnlyRootFilesystem: true
-            {{- if .Values.agent.kernel }}
-            # Nothing less lets a container open a device of its host.
-            privileged: true
-            {{- else }}
             allowPrivilegeEscalation: false
-            capabilities: {drop: [ALL]}
+            capabilities:
+              drop: [ALL]
+              {{- if .Values.agent.kernel }}
+              add: [SYSLOG]
+              {{- end }}
             seccompProfile: {type: RuntimeDefault}
-            {{- end }}
+            seLinuxOptions: {{ toJson .Values.agent.seLinuxOptions }}
           volumeMounts:
             - {name: state, mountPath: /var/lib/logwatchd}
             - {name: pod-logs, mountPath: {{ .Values.agent.podLogs | quote }}, readOnly: true}
-            {{- if .Values.agent.kernel }}
-            - {name: kernel-log, mountPath: /dev/kmsg, readOnly: true}
-            {{- end }}
       volumes:
         - {name: state, emptyDir: {}}
         - {name: pod-logs, hostPath: {path: {{ .Values.agent.podLogs | quote }}, type: Directory}}
-        {{- if .Values.agent.kernel }}
-        - {name: kernel-log, hostPath: {path: /dev/kmsg, type: CharDevice}}
-        {{- end }}
 {{- end }}
