@@ -21,6 +21,11 @@ def excluded_nodes(constraint: Constraint) -> tuple[str, ...]:
     return tuple(sorted({name for term in _terms(constraint) if _is_exclusion(term) for name in term.values}))
 
 
+def has_labels(constraint: Constraint) -> bool:
+    """Whether the tree asks for more than to keep off some nodes."""
+    return not all(map(_is_exclusion, _terms(constraint)))
+
+
 def _terms(constraint: Constraint) -> list[Constraint]:
     if isinstance(constraint, AllOf):
         return [term for part in constraint.parts for term in _terms(part)]

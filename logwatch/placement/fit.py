@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from logwatch.model.needs import Needs, Node
+from logwatch.placement.constraints import has_labels
 from logwatch.placement.nodeset import DEFAULT_POOL, SLOTS, NodeIndex, NodeSet, union
 from logwatch.text import counted, listed
 
@@ -64,7 +65,8 @@ class Cluster(NodeIndex):
         if needs.slots:
             text = counted(needs.slots, "slot") + (f" on {text}" if needs.node_count else "")
         pools = self.pools_for(needs)
-        return f"{text} in {' or '.join(pools)}" if pools else text
+        text += f" in {' or '.join(pools)}" if pools else ""
+        return text + (", with the labels that it asks for" if has_labels(needs.constraint) else "")
 
     def _enough(self, needs: Needs, nodes: NodeSet) -> bool:
         count, required = nodes.bit_count(), set(needs.required_nodes)

@@ -1,4 +1,4 @@
-"""What a job's own file says of its gang and queue, and what an operator's says of the nodes.
+"""What a job's own file says of its gang, queue and labels, and what an operator's says of the nodes.
 
 Training configs use these words for other things (`nodes: 4`, `annotations: coco.json`), so a key that has another
 shape is passed over.
@@ -9,7 +9,7 @@ from typing import Any
 
 from logwatch.documents.convert import convert
 from logwatch.documents.node import Node
-from logwatch.model.needs import GANG_CARDINALITY, GANG_ID
+from logwatch.model.needs import GANG_CARDINALITY, GANG_ID, AllOf, AnyOf, Label
 from logwatch.policy.nodes import NodeList
 
 
@@ -22,6 +22,9 @@ def job_keys(document: Node, operator: bool) -> dict[str, Any]:
         keys["queue"] = queue
     if isinstance(preemptible := _below(document, "preemptible").value, str):
         keys["preemptible"] = preemptible.lower() in ("true", "yes", "on")
+    if isinstance((selector := _below(document, "node_selector")).value, dict | list):
+        terms = convert(selector, tuple[dict[str, tuple[str, ...]], ...], "node_selector")
+        keys["constraint"] = AnyOf(tuple(AllOf(tuple(Label(k, "In", v) for k, v in term.items())) for term in terms))
     if operator and isinstance((nodes := _below(document, "nodes")).value, list):
         keys["nodes"] = convert(nodes, NodeList, "nodes")
     return keys

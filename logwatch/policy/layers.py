@@ -13,6 +13,7 @@ from logwatch.documents.node import Node, did_you_mean, quoted
 from logwatch.documents.parse import parse, read_file
 from logwatch.documents.values import Count
 from logwatch.errors import UsageError
+from logwatch.model.needs import Constraint
 from logwatch.model.needs import Node as Host
 from logwatch.policy.entry import Entry
 from logwatch.policy.jobs import job_keys
@@ -48,6 +49,7 @@ class Layer(LayerKeys, frozen=True, kw_only=True, cache_hash=True):
     annotations: tuple[tuple[str, str], ...] = ()
     queue: str | None = None
     preemptible: bool | None = None
+    constraint: Constraint | None = None
     nodes: tuple[ListedNode, ...] = ()
 
 

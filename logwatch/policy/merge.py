@@ -57,9 +57,7 @@ def merge(layers: Iterable[Layer], pool: str | None = None) -> Settings:
         mounts = (f"bind_mounts[{mount.container_path}]" for mount in layer.bind_mounts)
         origins |= dict.fromkeys([*given, *layer.resources.changes, *devices, *mounts], layer.origin)
     if "shm_size" in origins:
-        policies.add_to_hint(
-            SHARED_MEMORY, f"shm_size is {size_text(resources.shm_size)}, set in {origins['shm_size']}."
-        )
+        policies.add_to_hint(SHARED_MEMORY, f"shm_size is {size_text(resources.shm_size)}.")
     return Settings(
         policies=tuple(policy for policy in policies.merged.values() if policy.name not in policies.off),
         limits=limits,
@@ -74,11 +72,12 @@ def merge(layers: Iterable[Layer], pool: str | None = None) -> Settings:
 
 
 def _needs(layers: tuple[Layer, ...], resources: Resources, pool: str | None) -> Needs | None:
-    queue = next((layer.queue for layer in reversed(layers) if layer.queue), pool or "")
-    preemptible = next((layer.preemptible for layer in reversed(layers) if layer.preemptible is not None), False)
-    needs = replace(
-        ONE_SLOT, slots=resources.slots, pool=pool, priority=resources.priority, queue=queue, preemptible=preemptible
-    )
+    needs = replace(ONE_SLOT, slots=resources.slots, pool=pool, priority=resources.priority, queue=pool or "")
+    for layer in layers:
+        given = {
+            key: value for key in ("queue", "preemptible", "constraint") if (value := getattr(layer, key)) is not None
+        }
+        needs = replace(needs, **given) if given else needs
     return None if needs == ONE_SLOT else needs
 
 

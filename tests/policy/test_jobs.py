@@ -3,6 +3,7 @@ import pytest
 from logwatch.errors import UsageError
 from logwatch.model.needs import Gang, Needs, Node
 from logwatch.pipeline.terms import gang_in
+from logwatch.placement import Cluster
 from logwatch.policy.layers import builtin_layers, listed_nodes, parse_layers
 from logwatch.policy.merge import SHARED_MEMORY, merge
 
@@ -30,6 +31,17 @@ def test_resources_become_needs():
     assert merge(layers("queue: vision")).needs.queue == "vision"
 
 
+@pytest.mark.parametrize(
+    ("selector", "names"),
+    [("{gpu: a100}", "ab"), ("{gpu: [a100, h100], rack: 1}", "ac"), ("[{rack: 2}, {gpu: h100}]", "bc"), ("{}", "abc")],
+)
+def test_a_selector_asks_for_all_its_labels_and_a_list_for_any_of_its_selectors(selector, names):
+    labels = {"a": ("a100", "1"), "b": ("a100", "2"), "c": ("h100", "1")}
+    cluster = Cluster([Node(name, labels={"gpu": gpu, "rack": rack}) for name, (gpu, rack) in labels.items()])
+    needs = merge(layers(f"node_selector: {selector}")).needs
+    assert cluster.names(cluster.usable(needs, cluster.all)) == list(names)
+
+
 def test_only_an_operator_lists_nodes():
     text = "max_restarts: 1\nnodes: [a, {name: b, slots: 8, pool: x, labels: {rack: 1}}]"
     assert listed_nodes(layers(text), ()) == ()
@@ -48,7 +60,4 @@ def test_the_shared_memory_hint_quotes_a_size_that_a_layer_set():
     def hint(*above):
         return next(policy.hint for policy in merge(builtin_layers() + above).policies if policy.name == SHARED_MEMORY)
 
-    assert (
-        hint(*layers("resources: {shm_size: 1.5 gb}"))
-        == f"{hint()} shm_size is 1.5 GiB (1610612736 bytes), set in job.yaml."
-    )
+    assert hint(*layers("resources: {shm_size: 1.5 gb}")) == f"{hint()} shm_size is 1.5 GiB (1610612736 bytes)."
