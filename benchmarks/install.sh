@@ -9,4 +9,5 @@ if ! command -v mtail >/dev/null || ! command -v syslog-ng >/dev/null; then
     apt-get update
     apt-get install -y --no-install-recommends mtail syslog-ng-core
 fi
+tests/integration/postgres/install.sh
 [ -x .cache/peers/bin/rg ] || micromamba create -y -p "$PWD/.cache/peers" -c conda-forge 'ripgrep=15'

@@ -86,6 +86,7 @@ class Daemon:
             member = Member(cast("FleetEngine", self.engine))
             self.registry.register(member)
             self.jobs.append(member.run)
+            self.awaited.append(member.tried)
 
     async def run(self) -> None:
         loop, config = asyncio.get_running_loop(), self.engine.config

@@ -30,7 +30,7 @@ def command(config: Config, patterns: tuple[str, ...]) -> None:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
     config = replace(config, sources=(*config.sources, *(SourceConfig(path=PathPattern(p).text) for p in patterns)))
-    if not (config.sources or config.kernel):
+    if not (config.sources or config.kernel or config.slurm or config.ledger):
         raise UsageError("nothing to follow: give a PATTERN, or a config file with sources")
 
     import asyncio

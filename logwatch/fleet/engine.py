@@ -96,6 +96,7 @@ class FleetEngine(Engine):
 
     async def end_attempt(self, attempt: Attempt, complete: bool = True) -> Verdict:
         trial, began = attempt.trial, time.monotonic()
+        amended = self.recorder.draft(trial, attempt.number).attempt.outcome != "running"
         self.record_end(attempt, complete)
         if self.outage:
             return self._alone(trial, self.outage)
@@ -103,7 +104,7 @@ class FleetEngine(Engine):
             async with self.link.within(HOOK_SECONDS):
                 await self.publish(trial)
                 missing = []
-                if attempt.outcome != "succeeded":
+                if attempt.outcome != "succeeded" and not amended:
                     wait = round(max(0, began + HOOK_WAIT_SECONDS - time.monotonic()), 1)
                     missing = await self._fleet.barrier(Request(trial.id, trial, failed=True), wait)
                 return await self._fleet.current(trial, missing)

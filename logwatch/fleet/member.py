@@ -36,6 +36,8 @@ class Member(Collector):
     def __init__(self, engine: FleetEngine) -> None:
         self._engine, self._link, self._publisher = engine, engine.link, engine.publisher
         self._news, self._joined = asyncio.Event(), asyncio.Event()
+        self.tried = asyncio.Event()
+        """It has joined, or has found that it cannot yet."""
         self._answering: set[str] = set()
         engine.recorder.listeners.append(self._committed)
 
@@ -58,7 +60,7 @@ class Member(Collector):
             self._news.set()
 
     async def _poll(self, tasks: asyncio.TaskGroup) -> None:
-        engine, reported, tried = self._engine, -math.inf, False
+        engine, reported = self._engine, -math.inf
         while True:
             try:
                 if not self._joined.is_set() or time.monotonic() - reported > HEARTBEAT_SECONDS:
@@ -74,11 +76,11 @@ class Member(Collector):
                     tasks.create_task(self._answer(requests))
                 engine.outage = None
             except LedgerError as error:
-                if self._joined.is_set() or not tried:
+                if self._joined.is_set() or not self.tried.is_set():
                     log.error("%s; reading goes on, and its reports are published later", error)
                 engine.outage = error
                 self._joined.clear()
-            tried = True
+            self.tried.set()
             await asyncio.sleep(engine.config.fleet.poll)
 
     async def _report_in(self) -> None:

@@ -34,8 +34,9 @@ def merged(known: Attempt, new: Attempt) -> Attempt:
     """One attempt as two daemons describe it. A scheduler's word wins, and then the one that knows how it ended."""
 
     def weight(attempt: Attempt) -> tuple[object, ...]:
-        ended = attempt.outcome != "running"
-        return attempt.scheduler is not None, ended, ended and attempt.outcome != "unknown", attempt.ended or 0
+        scheduled, ended = attempt.scheduler is not None, attempt.outcome != "running"
+        # Commands may end a set of files twice, and the later counts. A scheduler's daemon amends its own word.
+        return scheduled, ended, ended and attempt.outcome != "unknown", 0 if scheduled else attempt.ended or 0
 
     winner, other = (new, known) if weight(new) >= weight(known) else (known, new)
     if winner.scheduler is not None:

@@ -6,4 +6,8 @@ from logwatch.model.quarantine import NodeControl
 
 def node_controls(config: Config) -> list[NodeControl]:
     controls: list[NodeControl] = []
+    if config.slurm:
+        from logwatch.schedulers.slurm.quarantine import SlurmNodes
+
+        controls.append(SlurmNodes())
     return controls

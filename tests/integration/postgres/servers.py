@@ -87,7 +87,7 @@ class Server:
             f"pool_mode = transaction\ndefault_pool_size = {pool_size}\nmax_client_conn = 2000\n"
             "server_login_retry = 1\nlog_connections = 0\nlog_disconnections = 0\n"
         )
-        process = self._spawn("/usr/sbin/pgbouncer", f"{port}.ini")
+        self.pooler = process = self._spawn("/usr/sbin/pgbouncer", f"{port}.ini")
         try:
             eventually(lambda: answers(self.url(port=port)))
             yield port

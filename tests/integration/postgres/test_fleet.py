@@ -11,7 +11,7 @@ from tests.receiver import receiver
 from tests.support import ECC, eventually, json_lines
 
 NODES = ("n1", "n2", "n3")
-DOOMED = "Traceback (most recent call last):\n  File \"t.py\", line 1, in <module>\nModuleNotFoundError: No module named 'x'\n"
+DOOMED = "Traceback (most recent call last):\nModuleNotFoundError: No module named 'x'\n"
 
 
 def counts(fleet):

@@ -18,7 +18,7 @@ from logwatch.quarantine.review import Survey, review
 from tests.integration.postgres.servers import PASSWORD
 from tests.ledger.store_suite import TestStore  # noqa: F401
 from tests.quarantine.suite import TestQuarantine, kernel_fault  # noqa: F401
-from tests.support import logwatch
+from tests.support import json_lines, logwatch
 
 
 @pytest.fixture(params=["direct", "pgbouncer"])
@@ -89,3 +89,15 @@ def test_no_error_shows_the_password(url, password, status):
     result = logwatch("nodes", "--ledger", url.replace(PASSWORD, password))
     assert result.returncode == status and len(result.stderr.splitlines()) == 1
     assert "x9" not in result.stderr + result.stdout
+
+
+def test_doctor_tells_whether_the_ledger_can_be_used(server, database, url, connect):
+    def check(url):
+        checks = json_lines(logwatch("doctor", "--json", "--ledger", url))
+        return next((one["status"], one["detail"]) for one in checks if one["check"] == "ledger")
+
+    assert check(url)[1].endswith("the first daemon will make its tables")
+    connect().report_in("n1/0", "n1")
+    assert check(url)[0] == "ok" and check(url.replace(PASSWORD, "wrong"))[0] == "failed"
+    server.execute(f"ALTER DATABASE {database} SET default_transaction_read_only = on")
+    assert "read-only" in check(url)[1]
