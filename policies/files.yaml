@@ -8,18 +8,22 @@ log_policies:
       |Error: num_samples should be a positive integer|OSError: Incorrect path_or_model_id\
       |IOError: \\[Errno 2\\] No such file or directory: |Error: Unable to (synchronously )?open file \\(.*errno = 2,\
       |An error occurred \\(NoSuch(Key|Bucket)\\)|\\.idx and \\.bin files cannot be found\
-      |^FileNotFoundError\\(2, |Failed to find any matching files for|Error: .*(directory|[Ff]older|[Pp]ath|[Ff]ile) .*does not exist\
-      |EmptyDatasetError: |Error: Found 0 (files|images) in|Error: Dataset (not found|'\\S+' is not registered)|Error: .*No (labels|images) (found )?in \
+      |^FileNotFoundError\\(2, |Failed to find any matching files for|errors_impl\\.NotFoundError: \\S+ not found\
+      |Error: (.*\\W)?([Dd]ir(ectory)?|[Ff]older|[Pp]ath|[Ff]ile|[Cc]heckpoint|[Dd]ataset)\
+      \\b.*(does not exist|doesn't exist|not found|is not a directory)\
+      |Error: (Cannot|Can't|Could not|Couldn't|Unable to) find (the |a |any )?(\\w+ )?(file|directory|folder|checkpoint|dataset)\
+      |EmptyDatasetError: |Error: Found 0 (files|images) in|Error: Dataset '\\S+' is not registered|Error: .*No (labels|images) (found )?in \
       |Error: Output directory .* already exists\
       |: (python[\\d.]*|torchrun|deepspeed|accelerate): command not found"
     unless: "Warning:|WARN|/dev/shm/|'/(psm_|torch_|mp-)|/pymp-|/torchelastic_|\\.triton/|triton[_/]cache|torchinductor|/\\.nfs|'/proc/|/slurm_script\
-      |tmp-checkpoint-|\\.(lock|incomplete)'|[Cc]ouldn't reach|[Cc]onnection|Time(d )?[Oo]ut|timed out|Server Error|429 Client|\\w://|\\bexcept "
+      |tmp-checkpoint-|\\.(lock|incomplete)'|[Cc]ouldn't reach|[Cc]onnection|Time(d )?[Oo]ut|timed out|Server Error|429 Client|HTTP|DatasetNotFoundError|(Import|ModuleNotFound)Error|\\w://|\\bexcept "
     action: cancel_retries
     when: fatal
     hint: Fix the path, or make sure that its filesystem is mounted on every node and in the container.
     examples:
       match:
         - "FileNotFoundError: [Errno 2] No such file or directory: '/data/train.jsonl'"
+        - 'ValueError: Configuration file options/train.yml not found.'
         - "python: can't open file '/app/trian.py': [Errno 2] No such file or directory"
       ignore:
         - 'FileNotFoundError: [Errno 2] No such file or directory'

@@ -42,7 +42,7 @@ log_policies:
 
   - name: GPU failed to start
     pattern: "RmInitAdapter failed|rm_init_adapter failed|nvidia \\S+ Unable to change power state from D3\
-      |nvidia-container-cli.*(driver not loaded|driver (rpc )?error: (timed out|failed to process request))\
+      |nvidia-container-cli.*(driver not loaded|cuda error: (unknown error|no cuda-capable)|driver (rpc )?error: (timed out|failed to process request))\
       |GPU does not have the necessary power cables"
     unless: *quoted
     action: exclude_node

@@ -6,9 +6,10 @@ log_policies:
       |CUBLAS_STATUS_ALLOC_FAILED|CUDNN_STATUS_ALLOC_FAILED|OutOfMemoryError: (Allocation on device|Out of memory allocating)\
       |ResourceExhaustedError: +Out of memory error on GPU\
       |cudaMalloc\\w* failed: out of memory|CUDA failure 2: out of memory|No executable batch size found, reached zero\
-      |bad_alloc: out_of_memory: CUDA|Check failed: error == cudaSuccess \\(2 vs|cudaMalloc retry failed"
+      |bad_alloc: out_of_memory: CUDA|Check failed: error == cudaSuccess \\(2 vs|cudaMalloc retry failed\
+      |(RuntimeError|MemoryError): .*(CUDA|cuda|GPU|gpu).*[:(] ?out of memory"
     # TensorFlow, XLA and batch size finders ask for less and go on.
-    unless: '[Ff]ailed to alloc(ate)? .* (from device|on host)|cudaGetDeviceCount|cuInit|could not allocate pinned host|out of memory.* Trying |^\W*[Cc]aught |atch.size (reduced|decreased|halved)'
+    unless: '[Ff]ailed to alloc(ate)? .* (from device|on host)|cudaGetDeviceCount|cuInit|HIP |could not allocate pinned host|out of memory.* Trying |^\W*[Cc]aught |atch.size (reduced|decreased|halved)'
     action: cancel_retries
     when: fatal
     hint: &shrink Lower the batch size or sequence length, checkpoint activations, or shard the model over more devices.

@@ -1,22 +1,19 @@
 # Tensors that do not fit the operation.
 log_policies:
   - name: Shape mismatch
-    pattern: "shapes cannot be multiplied|must match the size of tensor|is invalid for input of size|Sizes of tensors must match\
-      |Error: size mismatch, |to match target batch_size|must be the same as input size|channels, but got \\d+ channels instead\
-      |Error: Dimension out of range|must match the existing size|Incompatible shapes(:| for)|incompatible shapes for broadcasting\
-      |Dimensions must be equal, but|is incompatible with (the )?layer|ValueError: Shapes .* are incompatible\
-      |could not be broadcast together|requires contracting dimensions to have|Error: Given normalized_shape=\
-      |mat1 dim 1 must match mat2 dim 0|Error: Expected .*-dimensional input for|ScopeParamShapeError:\
-      |ValueError: Using a target size|stack expects each tensor to be equal size\
+    # The first two branches take any exception that speaks of a size and of what it should have been, in either order.
+    pattern: "(RuntimeError|ValueError|ArgumentError|IndexError|AssertionError): (.*\\W)?\
+      (([Ss]izes?|[Ss]hapes?|[Dd]im(s|ensions?|ensional)?|channels?)\\b.*(must|should|mismatch|match|but got|invalid|incompatible|out of range)\
+      |([Ee]xpect(s|ed|ing)|must|[Mm]ismatch(ed)?|[Ii]n(valid|compatible|consistent))\\b.*(size|shape|\\bdim|\\b\\dD |channel))\
+      |shapes cannot be multiplied|must match the size of tensor|is invalid for input of size|Incompatible shapes(:| for)\
+      |Dimensions must be equal, but|is incompatible with (the )?layer|could not be broadcast together|ScopeParamShapeError:\
       |logits and labels must (be broadcastable|have the same)|Matrix size-incompatible|Input to reshape is a tensor with\
-      |Error: cannot reshape array of|EinopsError: |Error: The shape of the mask|\\(batched\\) input to conv|Error: Given groups=\\d+, weight of size\
-      |Error: Expected size for first two dimensions|Error: Expected target size|Error: 0D or 1D target tensor expected\
-      |RuntimeError: .*(shape mismatch|size mismatch|doesn't match the broadcast shape|must have (the )?same number of dimensions)\
-      |Error: (Expected|expected) \\dD (or \\dD )?(input|tensor)|must be equal to input_size|Error: Expected hidden(\\[\\d\\])? size\
-      |Error: running_mean should contain|Error: Attention (mask|weights) should be of size|Error: split_with_sizes expects\
-      |Error: permute\\(|number of dims don't match in permute|Error: einsum\\(\\)|IndexError: too many indices for tensor\
-      |Error: was expecting embedding dimension|Error: Input \\d+ of layer .* is incompatible|Error: Shape must be rank\
-      |Error: Arguments `target` and `output` must have|Error: weight tensor should be defined|Error: multi-target not supported"
+      |Error: cannot reshape array of|EinopsError: |Error: running_mean should contain|Error: einsum\\(\\)\
+      |IndexError: too many indices for tensor|Error: weight tensor should be defined|Error: multi-target not supported\
+      |ValueError: Using a target size|Error: Calculated padded input size"
+    # Other sizes, other policies' errors, and what an empty or diverged batch causes.
+    unless: "(?i)memory|alloc|bytes|\\bfile|download|buffer|nccl|gloo|collective|time(d )?out|world.size|divisible|multiple of|checkpoint\
+      |state.dict|batch related|invalid values|\\bnan\\b|non-zero size|0 elements|empty|image|DataLoader worker"
     action: cancel_retries
     when: fatal
     hint: Compare the shapes in the message with the model's configuration and the data.
@@ -24,7 +21,11 @@ log_policies:
       match:
         - 'RuntimeError: mat1 and mat2 shapes cannot be multiplied (32x512 and 768x10)'
         - "RuntimeError: shape '[8, 12, 64]' is invalid for input of size 4096"
-      ignore: ['UserWarning: Using a target size (torch.Size([8])) that is different to the input size']
+        - 'RuntimeError: Expected tensor to have size 400 at dimension 1, but got size 4'
+      ignore:
+        - 'UserWarning: Using a target size (torch.Size([8])) that is different to the input size'
+        - 'ValueError: Expected parameter loc (Tensor of shape (1, 2)) to satisfy the constraint Real(), but found invalid values:'
+        - 'RuntimeError: Detected mismatch between collectives on ranks. Tensor shapes: [8] vs [4]'
 
   - name: Type or device mismatch
     pattern: "Expected all tensors to be on the same device|[Ee]xpected scalar type \\w+ but found|must have the same dtype, but got\

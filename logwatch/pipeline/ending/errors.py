@@ -36,6 +36,11 @@ _RECOVERY = re.compile(
     r"disabling|(?:is|be) disabled|optional|using \S+ instead)\b"
 )
 _MISHAP = re.compile(r"(?i)fail|error|exception|unable|not |n't |due to|because")
+# An exception named in the middle of a sentence that does not itself report a failure.
+_MENTION = re.compile(
+    r"^(?!.*(?i:\berror|exception|fatal|fail|abort|crash|died|traceback|File \"))"
+    r".*(?:\b[A-Za-z]+ ){2}[\w.'-]+(?:[:,] | \()[\w.]+Error[:(]"
+)
 _SIDE_SHOW = re.compile(r"Exception (?:ignored|in thread)|Error in atexit|--- Logging error|never retrieved|in __del__")
 # No program starts in a package's __init__.py, so a traceback that does was printed by a guarded import.
 _OUTERMOST = re.compile(r'(?<!__init__\.py)", line \d+, in (?:<module>|(?:_run_module_as_main|_bootstrap|_wrap)\b)')
@@ -93,7 +98,7 @@ class Errors:
         found.kind = _kind(found.policies, "")
         if found.kind and not found.fatal:
             return found
-        if not found.fatal or _QUIET.search(text) or _RECOVERY.search(text) or _QUOTED.search(text):
+        if not found.fatal or any(form.search(text) for form in (_QUIET, _RECOVERY, _QUOTED, _MENTION)):
             return None
         if self._recovered(lines) or self._shrugged_off(index, caught=False):
             return None

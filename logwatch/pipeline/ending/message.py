@@ -13,15 +13,17 @@ _MAX_BARE = 2
 
 _SENTENCE = re.compile(
     r"(?:Make sure|Please|Try|See|For|To|If|You|Your|Set|Check|Compile with|Hint|Note|This|Use|Either|Consider|Search|"
-    r"Did you|Available|Cannot|Access|Invalid|Missing|Unexpected|Key|Last error|CUDA kernel|HIP kernel|Usage|"
-    r"Parameter indices|https?)\b|- |[A-Z](?![a-z]*ing\b)\w*(?: \S+){4,}(?<!\.\.)\.$"
+    r"Did you|Available|Cannot|Access|Invalid|Missing|Unexpected|Key|Last error|CUDA kernel|HIP kernel|Usage|NOTE|"
+    r"Parameter indices|https?)\b|- |---|[A-Z](?![a-z]*ing\b)\w*(?: \S+){4,}(?<!\.\.)\.$"
 )
 # A logger's record, a program telling what it does or has done, or the start of an object that it prints.
 _NEW_OUTPUT = re.compile(
     r"\d\d:\d\d:\d\d|\b(?:DEBUG|INFO|WARN|WARNING)\b|Warning: |(?:\.\.\.|[({])$|"
     r"^(?:\[[^]]*\]:? ?)*\W*(?:[A-Za-z]+ing|(?!Expected)[A-Z][a-z]+ed) "
 )
-_UNFINISHED = re.compile(r"(?:[ :,]| (?:the|an?|and|or|of|to|for|in|by|with|from|that|is|you|try)|\([^()]*)$")
+_UNFINISHED = re.compile(
+    r"(?:[ :,]| (?:the|an?|and|or|of|to|for|in|by|with|from|that|is|are|be|can|you|try)|\([^()]*)$"
+)
 _FIELD = re.compile(r"[a-z]+_[a-z_]+: \S+$")
 
 

@@ -1,5 +1,6 @@
 """The last lines of a log, searched as one block and parsed only where a search lands."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -16,6 +17,9 @@ LINE_BYTES = 2000
 MAX_HITS = 512
 """A search gives the last so many lines for each literal."""
 
+# What `kubectl logs --timestamps`, Ray, vLLM and Compose put before every line. It would hide a line's indentation.
+_MARGIN = re.compile(rb"^(?:\d{4}-[\d-]+T[\d:.]+Z:?[ \t]|\((?:[\w.:-]+ )?pid=\d+[^()]*\) |[\w.-]{1,99}[-_]\d+ +\| )+")
+
 
 class Line:
     __slots__ = ("node", "rank", "task", "text")
@@ -23,7 +27,7 @@ class Line:
     def __init__(self, raw: bytes, nodes: frozenset[str]) -> None:
         if len(raw) > LINE_BYTES:
             raw = raw[: LINE_BYTES // 2] + b" ... " + raw[-LINE_BYTES // 2 :]
-        prefix, text = split_prefix(raw, nodes)
+        prefix, text = split_prefix(_MARGIN.sub(b"", raw), nodes)
         self.rank, self.task, self.node = prefix.rank, prefix.task, prefix.node
         self.text = "" if text.startswith(OWN_STARTS) else text.decode(errors="replace")
 
