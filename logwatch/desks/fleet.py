@@ -11,7 +11,7 @@ from logwatch.config.schema import Config
 from logwatch.fleet.link import Link
 from logwatch.fleet.questions import Questions
 from logwatch.ledger.explanation import Explanation, explain
-from logwatch.ledger.history import History
+from logwatch.ledger.history import Listing
 from logwatch.ledger.postgres import Postgres
 from logwatch.ledger.shared import SharedLedger
 from logwatch.model.trial import Trial
@@ -28,8 +28,9 @@ class FleetDesk:
     def status(self) -> Iterator[Verdict]:
         with closing(Postgres(self._url)) as database:
             ledger, after = SharedLedger(database), ""
+            listing = Listing()
             while trials := ledger.trials_with_findings(after):
-                yield from (History.of(trial, ledger).verdict() for trial in trials)
+                yield from (listing.verdict(trial, ledger) for trial in trials)
                 after = trials[-1].key
 
     def explain(self, name: str) -> Explanation:

@@ -10,7 +10,7 @@ from logwatch.desks.client import TIMEOUT_SECONDS, Client, NoDaemon
 from logwatch.desks.desk import Desk
 from logwatch.errors import LogwatchError
 from logwatch.ledger.explanation import Explanation, explain
-from logwatch.ledger.history import History, resolve
+from logwatch.ledger.history import Listing, resolve
 from logwatch.ledger.local import LocalLedger, ledger_path, try_lock
 from logwatch.model.trial import Trial
 from logwatch.model.verdict import Verdict
@@ -41,8 +41,9 @@ class FolderDesk:
                 yield from fleet_desk(self._config).status()
             return
         ledger, after = LocalLedger(self._config.state), ""
+        listing = Listing()
         while trials := ledger.trials_with_findings(after):
-            yield from (History.of(trial, ledger).verdict() for trial in trials)
+            yield from (listing.verdict(trial, ledger) for trial in trials)
             after = trials[-1].key
 
     def explain(self, name: str) -> Explanation:

@@ -72,6 +72,19 @@ class History(Struct, frozen=True):
         return Release(at=now, by=by, reports=tuple(self.reports), ended_attempts=ended)
 
 
+class Listing:
+    """Verdicts on many trials, for each of which it is asked once. A gang is decided once, and not for each member."""
+
+    def __init__(self) -> None:
+        self._ahead: dict[Trial, Verdict] = {}
+
+    def verdict(self, trial: Trial, records: Records) -> Verdict:
+        if trial not in self._ahead:
+            history = History.of(trial, records)
+            self._ahead.update(zip((member.trial for member in history.members), history.verdicts(), strict=True))
+        return self._ahead.pop(trial)
+
+
 def is_named(trial: Trial, name: str) -> bool:
     return trial.id.endswith(name) or ("@" in name and f"{trial.id}@{trial.owner}".endswith(name))
 

@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from logwatch.config.schema import Config
-from logwatch.ledger.history import History
+from logwatch.ledger.history import Listing
 from logwatch.ledger.store import Store
 from logwatch.model.inventory import Claim, Inventory
 from logwatch.model.needs import ONE_SLOT
 from logwatch.model.report import Release, Report
 from logwatch.model.trial import Attempt, Trial
-from logwatch.model.verdict import Verdict
 from logwatch.placement import exclude
 from logwatch.policy.layers import listed_nodes, operator_layers
 
@@ -28,13 +27,9 @@ def inventory(config: Config, store: Store | None) -> Inventory:
 
 def _claims(store: Store) -> Iterator[Claim]:
     """The trials that run, and those that have ended and may be retried."""
-    records = _Snapshot(store)
-    verdicts: dict[Trial, Verdict] = {}
-    for trial in records.trials:
-        if trial not in verdicts:
-            history = History.of(trial, records)
-            verdicts.update(zip((member.trial for member in history.members), history.verdicts(), strict=True))
-        verdict, attempt = verdicts[trial], records.attempts(trial)[-1]
+    records, listing = _Snapshot(store), Listing()
+    for trial, attempts in records.trials.items():
+        verdict, attempt = listing.verdict(trial, records), attempts[-1]
         running = verdict.outcome == "running"
         if attempt.scheduler != "kernel" and (running or (verdict.retry and verdict.outcome != "succeeded")):
             needs = attempt.needs or ONE_SLOT

@@ -8,10 +8,7 @@ from aiohttp import web
 from msgspec import Meta, Struct
 
 from logwatch.engine.engine import Engine
-from logwatch.ledger.history import History
-from logwatch.ledger.store import Store
-from logwatch.model.trial import Trial
-from logwatch.model.verdict import Verdict
+from logwatch.ledger.history import Listing
 from logwatch.server.access import caller_of, operator_of
 from logwatch.server.app import body_of, query_of, reply
 
@@ -29,10 +26,6 @@ class VerdictQuery(TrialQuery):
     exit_code: Annotated[int, Meta(ge=-(2**31), lt=2**32)] | None = None
 
 
-def _verdict_on(trial: Trial, store: Store) -> Verdict:
-    return History.of(trial, store).verdict()
-
-
 class TrialApi:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
@@ -47,10 +40,10 @@ class TrialApi:
 
     async def _trials(self, request: web.Request) -> web.Response:
         caller, page = caller_of(request), query_of(request, PageQuery)
-        consult, verdicts = self._engine.consult, []
+        consult, listing, verdicts = self._engine.consult, Listing(), []
         trials = await consult(lambda store: store.trials_with_findings(page.after, page.limit, caller.owner))
         for trial in trials:
-            verdicts.append(await consult(partial(_verdict_on, trial)))
+            verdicts.append(await consult(partial(listing.verdict, trial)))
             await asyncio.sleep(0)
         return reply({"items": verdicts, "next": trials[-1].key if len(trials) == page.limit else None})
 
