@@ -46,6 +46,20 @@ class _Evidence:
                 news |= seen + match.count >= policy.count
         return "news" if news else "more"
 
+    def make_room(self, ending: Ending) -> bool:
+        """In a job with many logs, the one that holds the cause may be read after all those of its victims."""
+        if ending.file in self.endings or len(self.endings) < MAX_ENDINGS:
+            return True
+        least = min(self.endings.values(), key=_worth)
+        if better := _worth(ending) > _worth(least):
+            del self.endings[least.file]
+        return better
+
+
+def _worth(ending: Ending) -> tuple[bool, ...]:
+    error = ending.error
+    return () if error is None else (error.kind != "victim", error.after == "nothing", bool(error.policies))
+
 
 class Draft:
     __slots__ = ("_found", "active", "attempt", "complete", "node", "touched")
@@ -97,8 +111,8 @@ class Draft:
         if self.attempt.outcome == "running":
             evidence.stalls.see(visit.matches, origin, now)
         endings = evidence.endings
-        if visit.ending is not None and (origin.file in endings or len(endings) < MAX_ENDINGS):
-            if endings.get(origin.file) != visit.ending:
+        if visit.ending is not None:
+            if endings.get(origin.file) != visit.ending and evidence.make_room(visit.ending):
                 endings[origin.file] = visit.ending
                 return "news"
         elif visit.read and origin.file in endings:

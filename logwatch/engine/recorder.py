@@ -32,6 +32,8 @@ _TOUCH_SECONDS = 30
 _BATCH_CURSORS = 500
 _COMMIT_SHARE = 50
 """Commits that could have waited take at most one part in so many of the time."""
+_NEWS_SHARE = 10
+_BULKY_FINDINGS = 200
 
 
 class Recorder:
@@ -44,7 +46,9 @@ class Recorder:
         self.drafts: dict[tuple[Trial, int], Draft] = {}
         self._batch = Batch()
         self._wound: set[Draft] = set()
-        self._rested = 0.0
+        self._rested = self._breathed = 0.0
+        self._bulky: set[Draft] = set()
+        """Those whose reports were so large that even their news waits a little."""
         self.listeners: list[Callable[[Commit], None]] = []
         self.totals: Counter[str] = Counter()
         self.matches: Counter[tuple[str, str]] = Counter()
@@ -145,7 +149,7 @@ class Recorder:
     @property
     def is_rested(self) -> bool:
         """Whether it is time for a commit that is in no hurry."""
-        return time.monotonic() >= self._rested or len(self._batch.cursors) >= _BATCH_CURSORS
+        return time.monotonic() >= self._rested or (len(self._batch.cursors) >= _BATCH_CURSORS and not self._bulky)
 
     async def commit_or_wait(self) -> None:
         while True:
@@ -163,7 +167,7 @@ class Recorder:
         if not (also or self._batch):
             self.paused_since = None
             return
-        now, began = time.time(), time.thread_time()
+        now, began = time.time(), time.monotonic()
         try:
             with self._ledger.database.transaction():
                 commit = self._batch.write(self._ledger, self._judge, self._reader, now)
@@ -178,10 +182,14 @@ class Recorder:
             self.paused_since = None
             log.info("the ledger can be written again; reading goes on")
         self.matches.update(self._batch.matches)
+        self._bulky = {self.drafts[r.trial, r.attempt] for r in commit.reports if len(r.findings) > _BULKY_FINDINGS}
         self._batch = Batch()
         for listener in self.listeners:
             listener(commit)
-        self._rested = time.monotonic() + min((time.thread_time() - began) * _COMMIT_SHARE, 2)
+        ended = time.monotonic()
+        self._rested, self._breathed = (
+            ended + min((ended - began) * share, 2) for share in (_COMMIT_SHARE, _NEWS_SHARE)
+        )
 
     def _take(self, visit: Progress, now: float) -> bool:
         """Returns whether it may change a verdict."""
@@ -207,6 +215,9 @@ class Recorder:
             if match.policy.stalled_for is not None and draft.has_clocks:
                 self._wound.add(draft)
                 batch.clocks.add(draft)
+        if change == "news" and draft in self._bulky:
+            self._rested = self._breathed
+            return False
         return change == "news"
 
     def _stop_clocks(self, draft: Draft) -> None:

@@ -79,7 +79,12 @@ class Sqlite:
             self._connection = sqlite3.connect(path, isolation_level=None, timeout=10, check_same_thread=False)
         except sqlite3.Error as error:
             raise self._explained(error) from error
-        for setting in ("journal_mode = WAL", "synchronous = NORMAL", "journal_size_limit = 8388608"):
+        for setting in (
+            "journal_mode = WAL",
+            "synchronous = NORMAL",
+            "journal_size_limit = 8388608",
+            "cache_size = -512",
+        ):
             self.execute(f"PRAGMA {setting}")
 
     def execute(self, statement: str, *values: object) -> list[Any]:

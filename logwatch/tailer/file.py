@@ -48,9 +48,9 @@ class Progress(Struct, gc=False):
 
 class FollowedFile:
     __slots__ = (
-        "_bytes", "_inherited", "_policies", "_reader", "_rewound", "_start", "_state", "active", "deleted", "device",
-        "forgotten", "hinted", "id", "inode", "log", "path", "predecessor", "retired", "rotated", "settled", "size",
-        "whereabouts",
+        "_bytes", "_inherited", "_policies", "_reader", "_rewound", "_start", "_state", "_sure", "active", "deleted",
+        "device", "forgotten", "hinted", "id", "inode", "log", "path", "predecessor", "retired", "rotated", "settled",
+        "size", "whereabouts",
     )  # fmt: skip
 
     def __init__(self, cursor: Cursor, device: int) -> None:
@@ -58,6 +58,8 @@ class FollowedFile:
         self.settled, self.rotated, self.device = cursor.settled, cursor.rotated, device
         self.size = cursor.offset
         """The largest size seen since it was last truncated."""
+        self._sure = 0
+        """A size that it had before any truncation that may have come since."""
         self.active = 0.0
         """When a visit last found new bytes."""
         self.retired: float | None = None
@@ -101,6 +103,8 @@ class FollowedFile:
     def saw(self, info: os.stat_result) -> None:
         """Notes its size, unless that was taken before it was truncated."""
         if info.st_ctime_ns > self._rewound:
+            if info.st_size < self.size:
+                self._sure = self.size
             self.size = max(self.size, info.st_size)
 
     def close(self) -> None:
@@ -196,13 +200,14 @@ class FollowedFile:
                 self._rewind(info)
         elif not intact or (not self.offset and info.st_size < size):
             progress.matches += self._reader_for(lookup).close()
-            progress.truncated, progress.lost = True, self.unread
+            progress.truncated = True
+            progress.lost = max(0, (size if size > info.st_size else self._sure) - self.offset)
             self._rewind(info)
             self._rewound = info.st_ctime_ns
 
     def _rewind(self, info: os.stat_result) -> None:
         self._bytes.rewind()
-        self._start, self.size, self.settled = 0, info.st_size, None
+        self._start, self._sure, self.size, self.settled = 0, 0, info.st_size, None
 
     def _drop_unfinished_line(self) -> None:
         if state := self.cursor().reader:
@@ -249,6 +254,7 @@ class FollowedFile:
         """Notes the size, and at the end of a quiet file matches its unfinished line and judges its ending."""
         info, offset = os.fstat(self._bytes.fd), self._bytes.offset
         self.size, self.deleted = max(self.size, info.st_size), not info.st_nlink
+        self._sure = info.st_size
         if progress.behind or (not flush and progress.at - min(self.active, info.st_mtime) < QUIET_SECONDS):
             return
         judged = self.settled is not None and not failed

@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 TURN_BLOCKS = 8
 ROUND_FILES = 1000
-ROUND_SECONDS = 0.025
+ROUND_SECONDS = 0.05
 WARM_SECONDS = 60
 """How long a file stays open after its last write, so that it can be read to its end if it is deleted."""
 
@@ -56,7 +56,7 @@ class Worker:
 
 
 class Lane(Worker):
-    """Files that were just written go first, a block each. Those that are behind then take turns for one round."""
+    """Files that were just written go first, a block each. Those that are behind take turns in between."""
 
     def __init__(self, lookup: PolicyLookup, sink: Sink, open_files: set[FollowedFile], max_open: int) -> None:
         super().__init__()
@@ -149,7 +149,7 @@ class Lane(Worker):
         deadline = time.monotonic() + ROUND_SECONDS
         for file in turns:
             self._visit(file, visits, now, TURN_BLOCKS, flush, failed)
-            if time.monotonic() > deadline:
+            if self._fresh or time.monotonic() > deadline:
                 break
         return visits
 

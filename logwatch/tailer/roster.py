@@ -7,6 +7,7 @@ long as its writer goes on, and its cursor is kept in case the path was only awa
 import asyncio
 import os
 import time
+from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable
 from contextlib import suppress
 from functools import partial
@@ -39,7 +40,8 @@ class Roster:
         self.files: dict[str, FollowedFile] = {}
         self.by_path: dict[str, FollowedFile] = {}
         self.by_trial: dict[Trial, list[FollowedFile]] = {}
-        self._by_inode: dict[tuple[int, int], FollowedFile] = {}
+        self._by_inode: defaultdict[int, dict[int, FollowedFile]] = defaultdict(dict)
+        """By device first."""
         self._former: dict[str, list[FollowedFile]] = {}
         """The files that began under each name and have left it, the oldest first."""
         self._holders: dict[FollowedFile, Source] = {}
@@ -103,9 +105,9 @@ class Roster:
 
     def _may_take(self, source: Source, one: Sighting) -> bool:
         """Of two ways to one file, a scheduler's goes before a pattern's, and then the one with fewer symlinks."""
-        if (key := (one.info.st_dev, one.info.st_ino)) in self._own_output:
+        if (one.info.st_dev, one.info.st_ino) in self._own_output:
             return False
-        if (twin := self._by_inode.get(key)) is None or twin.retired is not None:
+        if (twin := self._by_inode[one.info.st_dev].get(one.info.st_ino)) is None or twin.retired is not None:
             return True
         if (holder := self._holders.get(twin)) is None:
             return False
@@ -116,7 +118,7 @@ class Roster:
         return [
             self._retire(self._follow(cursor, device))
             for cursor in reversed(list(cursors))
-            if cursor.id not in self.files and (device, cursor.inode) not in self._by_inode
+            if cursor.id not in self.files and cursor.inode not in self._by_inode[device]
         ]
 
     async def _retire_missing(self, worker: Worker, source: Source, present: set[str]) -> list[FollowedFile]:
@@ -135,7 +137,7 @@ class Roster:
         names = {file.log.origin.file for file in left}
         files = [file for name in names for file in reversed(self._former.get(name, [])) if file.retired is not None]
         for before, path, info in await worker.call(partial(trace, files)):
-            if (info.st_dev, info.st_ino) in self._by_inode or before not in left or before.forgotten:
+            if info.st_ino in self._by_inode[info.st_dev] or before not in left or before.forgotten:
                 continue
             stored = self._recorder.recall(before.path, info.st_ino)
             cursor = next((c for c in stored if (c.inode, c.log) == (info.st_ino, before.log)), None)
@@ -150,18 +152,18 @@ class Roster:
     async def _adopt(self, source: Source, one: Sighting, log: Log, cursors: list[Cursor]) -> FollowedFile | None:
         """The file to follow at a path, or None if another path already leads to it."""
         device, inode = one.info.st_dev, one.info.st_ino
-        if (twin := self._by_inode.get((device, inode))) is not None:
+        if (twin := self._by_inode[device].get(inode)) is not None:
             if not self._may_take(source, one):
                 return None
             if await self._resume(self._retire(twin), one, log):
                 return twin
         for cursor in cursors:
             if cursor.inode == inode and (twin is None or twin.id != cursor.id) and _fits(cursor, one.path, log):
-                if (device, inode) in self._by_inode or cursor.id in self.files:
+                if inode in self._by_inode[device] or cursor.id in self.files:
                     return None
                 if await self._resume(file := self._follow(cursor, device), one, log, cursor.ended):
                     return file
-        return None if (device, inode) in self._by_inode else self._begin(log, one.path, one.info)
+        return None if inode in self._by_inode[device] else self._begin(log, one.path, one.info)
 
     async def _resume(self, file: FollowedFile, one: Sighting, log: Log, ended: bool = False) -> bool:
         """Takes up a known file at a path, or forgets it if it is not the one there."""
@@ -198,7 +200,7 @@ class Roster:
         return file
 
     def _follow(self, cursor: Cursor, device: int) -> FollowedFile:
-        file = self.files[cursor.id] = self._by_inode[device, cursor.inode] = FollowedFile(cursor, device)
+        file = self.files[cursor.id] = self._by_inode[device][cursor.inode] = FollowedFile(cursor, device)
         self.by_trial.setdefault(file.log.trial, []).append(file)
         return file
 
@@ -228,7 +230,7 @@ class Roster:
         self._drops += 1
         if self.files.get(file.id) is not file:
             return
-        del self.files[file.id], self._by_inode[file.device, file.inode]
+        del self.files[file.id], self._by_inode[file.device][file.inode]
         self._leave_path(file)
         self._unlist(file)
         self._holders.pop(file, None)

@@ -23,7 +23,7 @@ from logwatch.tailer.pattern import Captures, PathPattern
 log = logging.getLogger(__name__)
 
 # Sweeps take at most one part in SWEEP_SHARE of a core, within these bounds on the time between them.
-SWEEP_SHARE = 150
+SWEEP_SHARE = 200
 SWEEP_SECONDS = (0.5, 20.0)
 _HINTED_SWEEP_SHARE = 10
 _ARCHIVES = (".gz", ".bz2", ".xz", ".zst")

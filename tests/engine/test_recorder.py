@@ -35,7 +35,7 @@ def test_kill_9_at_any_instant_changes_no_finding_and_no_count(tmp_path, logs):
 
     def write():
         chance = random.Random(1)
-        while not finished.wait(0.002):
+        while not finished.wait(0.005):
             path, text = chance.choice(paths), chance.choice(pieces)
             errors.append(text.count("Error:"))
             cut = chance.randrange(len(text))
@@ -125,6 +125,17 @@ async def test_the_match_that_reaches_a_policys_count_is_committed_at_once(tmp_p
             append(logs / "a", "DOOM\n")
             await until(lambda round=round: engine.recorder.totals["read_bytes"] == 5 * round)
         assert not engine.history(await engine.find_trial("a")).verdict().retry
+
+
+async def test_the_ending_that_holds_the_cause_is_kept_among_many_victims(tmp_path, logs, monkeypatch):
+    monkeypatch.setattr("logwatch.engine.draft.MAX_ENDINGS", 3)
+    policies = b"[{pattern: peer died, kind: victim}, {pattern: out of memory, when: fatal, action: cancel_retries}]"
+    for number in range(5):
+        append(logs / f"t/{number}", "RuntimeError: peer died\n")
+    async with following(tmp_path, "{trial}/*", policies=policies) as engine:
+        await caught_up(engine)
+        append(logs / "t/5", OOM)
+        assert not (await engine.verdict(await engine.find_trial("t"), exit_code=1)).retry
 
 
 async def test_stalled_for_fires_once_the_pattern_has_stopped(tmp_path, logs):

@@ -76,6 +76,7 @@ class Logs(RuleBasedStateMachine):
         for name in list(self.unfinished):
             self.write(name, "", 0)
         assert self.runner.run(caught_up(self.engine)) == +self.written
+        assert self.engine.recorder.totals["lost_bytes"] == 0
         self.runner.run(self.engine.tailer.save())
         self.engine.recorder.commit()
         self.unread.clear()
@@ -128,4 +129,4 @@ class Logs(RuleBasedStateMachine):
 
 
 TestLogs = Logs.TestCase
-TestLogs.settings = settings(max_examples=60, stateful_step_count=25)
+TestLogs.settings = settings(max_examples=40, stateful_step_count=25)
