@@ -52,7 +52,7 @@ spec:
             - {name: logwatch-layers, mountPath: /etc/logwatchd/layers, readOnly: true}
             - {name: logwatch-state, mountPath: /var/lib/logwatchd}
           resources:
-            requests: {cpu: 10m, memory: 64Mi}
+            requests: {cpu: 10m, memory: 80Mi}
             limits: {cpu: "1", memory: 256Mi}
           securityContext:
             allowPrivilegeEscalation: false

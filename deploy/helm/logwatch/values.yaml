@@ -33,7 +33,7 @@ agent:
   # Where SELinux is enforced, a type that may read the host's logs, such as {type: spc_t}.
   seLinuxOptions: {}
   resources:
-    requests: {cpu: 20m, memory: 96Mi}
+    requests: {cpu: 10m, memory: 96Mi}
     limits: {memory: 512Mi}
   nodeSelector: {kubernetes.io/os: linux}
   # GPU nodes are often tainted, and a cordoned or failing one has the most to tell.
