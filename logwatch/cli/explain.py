@@ -31,6 +31,8 @@ def _attempts(explanation: Explanation) -> Iterator[str]:
         facts += [] if attempt.exit_code is None else [f"exit code {attempt.exit_code}"]
         facts += [f"on {','.join(attempt.nodes)}"] if attempt.nodes else []
         yield from ("", f"attempt {attempt.number}: {', '.join(facts)}")
+        if attempt.enforcement:
+            yield f"  {attempt.scheduler}: {attempt.enforcement}"
         for finding in explanation.findings:
             if finding.attempt == attempt.number:
                 action = f"{finding.action}, when {finding.when}" if finding.action else "label only"

@@ -83,7 +83,7 @@ def _signature(evidence: Evidence, failure: Failure) -> object | None:
     seems_failed = failure.outcome == "running" and attempt.scheduler is None and failure.culprits
     if not (failure.outcome == "failed" or seems_failed) or not evidence.fresh_endings:
         return None
-    if attempt.exit_code == _TIMED_OUT or (failure.signal and failure.signal not in _CRASHES):
+    if attempt.resumes or attempt.exit_code == _TIMED_OUT or (failure.signal and failure.signal not in _CRASHES):
         return None
     endings = failure.culprits or evidence.endings
     if any(ending.error and ending.error.kind for ending in endings):

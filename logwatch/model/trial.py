@@ -55,6 +55,10 @@ class Attempt(Struct, frozen=True, omit_defaults=True):
     gang: Gang | None = None
     stop: str | None = None
     """Why the scheduler cannot run it again."""
+    resumes: bool = False
+    """It may fail on purpose, to go on from a checkpoint. Ending the same way twice then says nothing."""
+    enforcement: str | None = None
+    """What the scheduler was told at its end, or would have been."""
     gpus: tuple[str, ...] = ()
     """The devices that it holds, such as `/dev/nvidia3`, where that is known."""
 

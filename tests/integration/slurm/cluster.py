@@ -7,6 +7,8 @@ import socket
 import subprocess
 import sys
 import tempfile
+import time
+from contextlib import contextmanager
 from pathlib import Path
 
 from logwatch.schedulers.slurm.jobs import read_jobs
@@ -42,6 +44,7 @@ SelectTypeParameters=CR_CPU
 SlurmdParameters=config_overrides
 ReturnToService=2
 KillWait=5
+MinJobAge=3600
 MaxArraySize=1001
 RequeueExit=42
 RequeueExitHold=43
@@ -93,6 +96,8 @@ class Cluster:
             extra += f"\nPluginDir={next(tree.glob('usr/lib/*/slurm-wlm'))}"
             (self.folder / "cgroup.conf").write_text("CgroupPlugin=disabled\n")
         self.conf.write_text((_CONF + extra + "\n").format(folder=self.folder, host=socket.gethostname().split(".")[0]))
+        self.hook = self.folder / "logwatch-epilog"
+        self.install_hook()
         self.env = {"PATH": path, "SLURM_CONF": str(self.conf), "HOME": str(self.out)}
 
     def __enter__(self):
@@ -126,6 +131,25 @@ class Cluster:
             process.wait(60)
         shutil.rmtree(self.folder)
 
+    def install_hook(self, patient=False):
+        """A `patient` hook waits for half a minute, so that a test of something else passes on a loaded machine."""
+        text = (
+            (CHECKOUT / "deploy/slurm/logwatch-epilog")
+            .read_text()
+            .replace("/var/lib/logwatchd", f"{self.folder}/state")
+        )
+        self.hook.write_text(text.replace("(1.4, 1.75, 2)", "(30, 40, 41)") if patient else text)
+        self.hook.chmod(0o755)
+
+    @contextmanager
+    def together(self):
+        """Jobs submitted inside start in one pass, and so all on n1: Slurm avoids a node on which a job is ending."""
+        self.cancel_all()
+        for state in ("DOWN", "UP"):
+            self.run("scontrol", "update", "PartitionName=p", f"State={state}")
+            if state == "DOWN":
+                yield
+
     def _start(self, *command):
         with (self.folder / f"{command[0]}.out").open("a") as out:
             self._processes.append(subprocess.Popen(command, env=self.env, cwd=self.folder, stdout=out, stderr=out))
@@ -146,14 +170,15 @@ class Cluster:
     def wait(self, id, state, restarts=None, timeout=90):
         """The job, once it is in `state` and has left its epilogs."""
 
-        def there():
-            job = next((job for job in read_jobs() if job.id == id), None)
-            return job and job.state == state and not job.completing and restarts in (None, job.restarts) and job
-
-        try:
-            return eventually(there, timeout)
-        except AssertionError:
-            raise AssertionError(f"not {state} with {restarts} restarts: {self.job(id)}") from None
+        deadline = time.monotonic() + timeout
+        while True:
+            job = next((job for job in read_jobs([id.partition("_")[0]]) if job.id == id), None)
+            if job and not job.completing:
+                if job.state == state and restarts in (None, job.restarts):
+                    return job
+                assert job.is_live or job.is_waiting, f"not {state} with {restarts} restarts: {job}"
+            assert time.monotonic() < deadline, f"not {state} with {restarts} restarts: {job}"
+            time.sleep(0.2)
 
     def output(self, id):
         return (self.out / f"slurm-{id}.out").read_text()
