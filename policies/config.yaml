@@ -62,12 +62,12 @@ log_policies:
     pattern: "(ValueError|AssertionError): (.* )?(`?--[a-z]|([Uu]nsupported|[Uu]nrecognized|[Uu]nknown) \\w|is not a valid \
       |(is|are) not (yet |currently )?(supported|compatible)|(does not|doesn't|do not) (currently )?support|(is|are) incompatible with\
       |(must|should) be (one of|set|specified|provided|either|used|enabled)|mutually exclusive|can only (be used|specify)\
-      |[Oo]nly one of|(cannot|can't) (specify|set) both|Invalid (value for|option|argument|choice|config)|requires `\
+      |[Oo]nly one of|(cannot|can't) (specify|set) both|Invalid (value for|option|argument|choice|config)|requires (`|an? |that )\
       |(cannot|can't|can not) be used|only supports? \
       |[Pp]lease (specify|set|pass|provide)|You (have to|must|need to|cannot|can't) |is required (for|when|to))"
     # A node that has lost its GPUs, and one odd sample, are refused in the same words.
     unless: "(?i)gpu|cuda|device|bf16|fp16|\\bnan\\b|None|image|audio|video|sample|label|token |file|format|connect|url\
-      |HfArgumentParser|layer"
+      |HfArgumentParser|layer|unknown error|gloo|nccl|time(d )?out"
     action: cancel_retries
     when: fatal
     hint: Fix the setting that the message names.

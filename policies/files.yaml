@@ -43,7 +43,8 @@ log_policies:
 
   - name: Checkpoint mismatch
     pattern: "Error\\(s\\) in loading state_dict|size mismatch for \\S+: copying a param|(Missing|Unexpected) key\\(s\\) in state_dict\
-      |Missing key in checkpoint state_dict|Error: loaded state dict (contains|has) a|Weights only load failed\
+      |Error: .*([Mm]issing|[Uu]nexpected) keys?\\b.* (state.dict|checkpoint)|Missing key in checkpoint state_dict\
+      |Error: loaded state dict (contains|has) a|Weights only load failed\
       |ZeRORuntimeException: The checkpoint|Error: Trying to set a tensor of shape|Error: Size mismatch between saved\
       |Error: Checkpoint shape .* does not match|Restoring from checkpoint failed|Global shape mismatch for loaded\
       |Error: The state dictionary of the model you are|Error: Layer count mismatch when loading|ValueError: You are trying to load a weight file"

@@ -19,6 +19,7 @@ log_policies:
         - '    if "uncorrectable ECC error encountered" in str(error):'
         - '    "uncorrectable ECC error encountered",'
         - '  cudaErrorECCUncorrectable = 214,'
+        - 'No uncorrectable ECC error detected'
         - '        Remapping Failure Occurred        : No'
         - '| GPU  Name  Persistence-M | Bus-Id  Disp.A | Volatile Uncorr. ECC |'
 

@@ -38,13 +38,14 @@ log_policies:
     examples:
       match: ['pcieport 0000:00:03.0: PCIe Bus Error: severity=Uncorrectable (Fatal), type=Transaction Layer']
       ignore:
+        - "ahci 0000:01:00.0: AER: can't recover (no error_detected callback)"
         - 'pcieport 0000:00:02.0: AER: Corrected error received: id=0010'
         - 'pcieport 0000:00:1c.0: AER: Uncorrected (Non-Fatal) error received: 0000:00:1c.0'
         - 'pcieport 0000:80:1b.4: AER: device recovery failed'
 
   - name: Host memory fault
     pattern: "EDAC MC\\d+: ([1-9]\\d* )?UE |Uncorrected hardware memory error|due to hardware memory corruption\
-      |Memory failure: 0x\\w+: recovery action for"
+      |Memory failure: 0x\\w+: (recovery action for|already hardware poisoned)"
     unless: *quoted
     action: exclude_node
     hint: A memory module has an uncorrected error. Find it with `ras-mc-ctl --errors` and replace it.
@@ -90,10 +91,13 @@ log_policies:
     pattern: "EXT4-fs error \\(device (nvme|sd|md|dm-|vd|xvd)|\\((device )?(nvme|sd|md|dm-|vd|xvd)\\w+\\): (Remounting filesystem read-only\
       |Corruption (of in-memory data.* )?detected|Metadata corruption detected|metadata I/O error|[Ll]og I/O [Ee]rror\
       |Filesystem has been shut down due to log error|xfs_log_force: error -?5|forced readonly)\
+      |XFS \\((nvme|sd|md|dm-|vd|xvd)\\w+\\): .*Shutting down filesystem|JBD2: .*rror .*journal superblock for (nvme|sd|md|dm-|vd|xvd)\
       |Aborting journal on device (nvme|sd|md|dm-|vd|xvd)"
     unless: *quoted
     action: exclude_node
     hint: A local filesystem is damaged or has gone read-only. Check the disk, then run fsck or xfs_repair.
     examples:
-      match: ['EXT4-fs (nvme0n1p2): Remounting filesystem read-only', 'XFS (md0): log I/O error -5']
+      match:
+        - 'EXT4-fs (nvme0n1p2): Remounting filesystem read-only'
+        - 'XFS (dm-4): I/O Error Detected. Shutting down filesystem'
       ignore: ['EXT4-fs (sda1): re-mounted. Opts: errors=remount-ro', 'EXT4-fs error (device loop2): ext4_lookup:1701']

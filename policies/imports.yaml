@@ -35,13 +35,17 @@ log_policies:
 
   - name: Missing library
     pattern: "error while loading shared libraries: |symbol lookup error:|Error: Couldn't load custom C\\+\\+ ops\
+      |Could not load library libcudnn|Unable to load any of \\{libcudnn|RuntimeError: cuDNN version incompatibility\
+      |(Runtime|OS)Error: .*\\blib[\\w-]+\\.so.*(not found|cannot be loaded|cannot open shared object)\
       |OSError: .*(cannot open shared object file|undefined symbol: |version .GLIBC\\w*_[\\d.]+' not found)"
     unless: 'libcuda\.so|libnvidia-ml\.so|Warning:|WARN|Stale file handle|Input/output error'
     action: cancel_retries
     when: fatal
     hint: Install the shared library, load its module, or fix LD_LIBRARY_PATH.
     examples:
-      match: ['OSError: libcudnn.so.8: cannot open shared object file: No such file or directory']
+      match:
+        - 'OSError: libcudnn.so.8: cannot open shared object file: No such file or directory'
+        - 'RuntimeError: Library libcublas.so.11 is not found or cannot be loaded'
       ignore:
         - "Could not load dynamic library 'libnvinfer.so.7'; dlerror: libnvinfer.so.7: cannot open shared object file"
 

@@ -14,7 +14,7 @@ log_policies:
 
   - name: Xid GPU fault
     pattern: "NVRM: Xid \\([^)]*\\): (46|54|62|110|119|120|136|143|156|158),\
-      |NVRM: .*(\\*\\* GSP Timeout \\*\\*|caused by previous Xid (48|62|64|74|79|95|119|120)\\b)"
+      |NVRM: .*(\\*\\* GSP Timeout \\*\\*|GSP-CrashCat Report|caused by previous Xid (48|62|64|74|79|95|119|120)\\b)"
     action: exclude_node
     hint: The GPU or its firmware stopped working. Reset the GPU or reboot the node, and keep nvidia-bug-report.sh's output.
     examples:

@@ -72,6 +72,7 @@ SURVIVED = {
     "a package's guarded import": traceback(IMPORT).replace("train.py", "fused/__init__.py") + "setting up\n" * 4,
     "a destructor's": traceback(IMPORT, top="__del__").partition("\n")[2],
     "a network failure behind it, without frames": "ConnectionError: timed out\n" + CAUSE + IMPORT + "\n",
+    "a sentence that tells of a substitute": IMPORT + "\nThe fused kernels are missing, using the plain ones.\n",
     "named in passing": f"fused kernels are off: {IMPORT}\n",
     "caught, then steps": traceback(OOM, top="try_batch") + steps(1, 9),
     "an import, then steps": traceback(IMPORT) + steps(1, 9),

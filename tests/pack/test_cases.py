@@ -14,6 +14,7 @@ MISSED = {
     "third": [],
     # The trainer's hooks log after the error, and the excerpt ends before it is raised again.
     "fourth": ["detectron2-oom-then-hooks"],
+    "fifth": [],
 }
 
 

@@ -58,6 +58,7 @@ def test_every_pattern_is_linear_and_has_long_literals():
     [
         "NVRM: Xid (PCI:0000:79:00): {}, pid=48, name=python, Ch 00000008",
         "[ 12.5] NVRM: Xid (PCI:0003:00:00 GPU-I:05): {}, pid='<unknown>', name=<unknown>, Ch 00000008",
+        "NVRM: Xid (PCI:0000:37:00): {}, pid=5171, Ch 00000008",
         "Dec  2 11:38:47 node01 kernel: NVRM: Xid (0000:03:00): {}, 0c83(1780)",
     ],
 )

@@ -31,7 +31,8 @@ _QUIET = re.compile(
 _RECOVERY = re.compile(
     r"(?i)\b(?:fall(?:ing|s)? ?back|retrying|will retry|trying again|ignoring|(?<!errors )ignored|skipp(?:ing|ed)|"
     r"continuing|proceeding|(?:defaul|rever)ting to|switching to|(?:will not|won't) be (?:enabled|available|used)|"
-    r"(?:trying|using) batch.size|may be suboptimal|(?:safe to|safely|can) ignore|"
+    r"(?<=[,;.] )using|will (?:now )?(?:use|be used|be run again)|default \w+ is used|"
+    r"trying batch.size|may be suboptimal|(?:safe to|safely|can) ignore|"
     r"recover(?:ing|ed)|to recover|caught was|(?:reduc|halv|decreas|lower)ing (?:the )?(?:micro.?)?batch|"
     r"disabling|(?:is|be) disabled|optional|using \S+ instead)\b"
 )
