@@ -1,18 +1,20 @@
 """A fleet on a real PostgreSQL behind PgBouncer, all on this machine.
 
-A simulated node is a thread with a connection of its own. It runs the daemon's code for reporting in, polling and
-publishing, at the daemon's intervals, and reads no log.
+A simulated node has a connection of its own, on which it runs the daemon's code for reporting in and polling at the
+daemon's intervals. A faulty one publishes from a thread of its own. None reads a log.
 """
 
 import asyncio
 import random
 import statistics
+import threading
 import time
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from functools import partial
-from multiprocessing import Manager
+from itertools import count
+from multiprocessing import get_context
 from typing import Any
 
 import psutil
@@ -32,8 +34,8 @@ from logwatch.model.trial import Attempt, Trial
 from tests.integration.postgres.servers import Server
 
 TRIAL_NODES = 8
-PROCESSES = 2
-QUIET_SECONDS = 10
+POLLERS = 2
+QUIET_SECONDS = 5
 TEXT = "RuntimeError: CUDA error: uncorrectable ECC error encountered"
 
 
@@ -53,65 +55,78 @@ def _publication(name: str, node: str, labels: int = 0, fault: bool = False) -> 
     return Publication(trial, [Attempt(trial, nodes=(node,))], [report] if findings else [])
 
 
-def _simulate(url: str, numbers: range, faulty: set[int], ready: Any, moments: Any) -> list[float]:
-    """Returns the seconds from the moment of the faults to each committed decision."""
+def _join(url: str, number: int) -> SharedLedger:
+    ledger, node = SharedLedger(Postgres(url)), f"n{number}"
+    ledger.report_in(f"{node}/0", node)
+    publish(ledger, f"{node}/0", [_publication(f"t{number // TRIAL_NODES}", node)])
+    return ledger
 
-    def join(number: int) -> SharedLedger:
-        ledger, node = SharedLedger(Postgres(url)), f"n{number}"
-        ledger.report_in(f"{node}/0", node)
-        publish(ledger, f"{node}/0", [_publication(f"t{number // TRIAL_NODES}", node)])
-        return ledger
 
-    def live(number: int, ledger: SharedLedger) -> list[float]:
-        node, poll, dice, latencies = f"n{number}", FleetConfig().poll, random.Random(number), []
-        due, beat = time.time() + dice.uniform(0, poll), time.time() + dice.uniform(0, HEARTBEAT_SECONDS)
-        fault = moment if number in faulty else float("inf")
-        while min(due, fault) < moment + 3:
-            time.sleep(max(0, min(due, fault) - time.time()))
-            if fault <= time.time():
-                publication, fault = _publication(f"t{number // TRIAL_NODES}", node, fault=True), float("inf")
-                latencies += [time.time() - moment for _ in publish(ledger, f"{node}/0", [publication])]
-                continue
-            if beat <= due:
-                beat += HEARTBEAT_SECONDS
+def _poll(url: str, numbers: range, ready: Any, stop: Any, polls: Any) -> None:
+    """The nodes take turns, evenly spread over the interval."""
+    nodes, interval = [(f"n{number}", _join(url, number)) for number in numbers], FleetConfig().poll
+    ready.wait()
+    due = time.monotonic()
+    for turn in count():
+        for place, (node, ledger) in enumerate(nodes):
+            due += interval / len(nodes)
+            time.sleep(max(0, due - time.monotonic()))
+            if (turn + place) % round(HEARTBEAT_SECONDS / interval) == 0:
                 ledger.report_in(f"{node}/0", node)
             Requests(ledger).waiting_for(f"{node}/0")
-            due = time.time() + poll
-        return latencies
-
-    ledgers = list(map(join, numbers))
-    ready.put(None)
-    moment = moments.get()
-    with ThreadPoolExecutor(len(ledgers)) as threads:
-        return [latency for found in threads.map(live, numbers, ledgers) for latency in found]
+            with polls.get_lock():
+                polls.value += 1
+        if stop.is_set():
+            return
 
 
 def _storm(server: Server, port: int, nodes: int, faults: int) -> Iterator[Row]:
-    url = server.url(server.new_database(), port)
-    with closing(Postgres(url)) as database:
-        SharedLedger(database).put_targets(["webhook"], database.now())
+    url, fork = server.url(server.new_database(), port), get_context("fork")
+    ready, stop, polls = fork.Barrier(POLLERS + 1), fork.Event(), fork.Value("q")
+    pollers = [
+        fork.Process(target=_poll, args=(url, range(n, nodes, POLLERS), ready, stop, polls), daemon=True)
+        for n in range(POLLERS)
+    ]
+    for poller in pollers:
+        poller.start()
     # Every trial has one faulty node before any has two.
-    faulty = set(sorted(range(nodes), key=lambda number: number % TRIAL_NODES)[:faults])
-    with Manager() as manager, ProcessPoolExecutor(PROCESSES) as pool:
-        ready, moments = manager.Queue(), manager.Queue()
-        runs = [
-            pool.submit(_simulate, url, range(n, nodes, PROCESSES), faulty, ready, moments) for n in range(PROCESSES)
-        ]
-        for _ in runs:
-            ready.get(timeout=600)
-        moment = time.time() + QUIET_SECONDS + 4
-        for _ in runs:
-            moments.put(moment)
-        time.sleep(3)
-        before = _cpu(server), _cpu_of(server.pooler.pid)
+    faulty = {number: _join(url, number) for number in sorted(range(nodes), key=lambda n: n % TRIAL_NODES)[:faults]}
+    faulty[0].put_targets(["webhook"], time.time())
+    began: list[float] = []
+    together = threading.Barrier(faults, lambda: began.append(time.perf_counter()))
+
+    def fail(number: int) -> float:
+        together.wait()
+        publication = _publication(f"t{number // TRIAL_NODES}", f"n{number}", fault=True)
+        if [decision.node for decision in publish(faulty[number], f"n{number}/0", [publication])] != [f"n{number}"]:
+            raise BenchmarkError(f"the fault on n{number} did not lead to its exclusion")
+        return time.perf_counter() - began[0]
+
+    def meters() -> tuple[float, ...]:
+        return time.monotonic(), polls.value, _cpu(server), _cpu_of(server.pooler.pid)
+
+    try:
+        ready.wait(600)
+        before = meters()
         time.sleep(QUIET_SECONDS)
-        idle = (_cpu(server) - before[0]) / QUIET_SECONDS, (_cpu_of(server.pooler.pid) - before[1]) / QUIET_SECONDS
-        latencies = [latency for run in runs for latency in run.result()]
-    if len(latencies) != faults:
-        raise BenchmarkError(f"{faults} faults led to {len(latencies)} decisions")
+        seconds, made, database_cpu, pooler_cpu = (new - old for new, old in zip(meters(), before, strict=True))
+        with ThreadPoolExecutor(faults) as threads:
+            calm = meters()
+            latencies = list(threads.map(fail, faulty))
+            _, made_meanwhile, storm_cpu, _ = (new - old for new, old in zip(meters(), calm, strict=True))
+    finally:
+        stop.set()
+        for poller in pollers:
+            poller.join()
+        for ledger in faulty.values():
+            ledger.database.close()
+    due = nodes / FleetConfig().poll
     yield Row(f"{faults} faults at once on {nodes:,} nodes, to the decision, p99", _p99(latencies), "s", at_most=2)
-    yield Row(f"PostgreSQL's CPU for {nodes:,} quiet nodes", idle[0], "cores", at_most=0.5)
-    yield Row(f"PgBouncer's CPU for {nodes:,} quiet nodes", idle[1], "cores", at_most=0.5)
+    yield Row("Polls that those nodes made before it", made / seconds, "a second", at_least=0.95 * due)
+    yield Row("PostgreSQL's CPU for a poll", 1e6 * database_cpu / made, "µs", at_most=250)
+    yield Row("PgBouncer's CPU for a poll", 1e6 * pooler_cpu / made, "µs", at_most=250)
+    per_fault = (storm_cpu - made_meanwhile * database_cpu / made) / faults
+    yield Row("PostgreSQL's CPU for a fault", 1e3 * per_fault, "ms", at_most=10)
 
 
 def _verdicts(server: Server, port: int, findings: int) -> Row:

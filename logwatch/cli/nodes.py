@@ -1,6 +1,5 @@
 import os
 import time
-from contextlib import closing
 from datetime import datetime
 
 import click
@@ -9,15 +8,12 @@ from logwatch.cli.options import shared_options
 from logwatch.cli.output import print_json, print_table, say
 from logwatch.cli.show import print_lines
 from logwatch.config.schema import Config
-from logwatch.desks.choice import store_for
+from logwatch.desks.choice import node_desk_for
+from logwatch.desks.nodes import NodeDesk, pages
 from logwatch.errors import LogwatchError, UsageError
-from logwatch.ledger.nodes import Nodes
-from logwatch.ledger.store import Store
 from logwatch.model.health import NodeHealth, Stage
-from logwatch.quarantine.releases import release_node, reset_breaker
 
 LIFT_SECONDS = 10
-_PAGE = 10_000
 _STAGES: dict[Stage, str] = {
     "theirs": "taken out by someone else",
     "recorded": "no scheduler knows this node",
@@ -38,31 +34,27 @@ def command(config: Config, action: str | None, name: str | None) -> None:
     """
     if (action == "release") != (name is not None):
         raise UsageError("give a node's name after `nodes release`, and nowhere else")
-    if (store := store_for(config)) is None:
+    if (desk := node_desk_for(config)) is None:
         problem = f"there is no ledger in {config.state}; --state names another folder"
         if action:
             raise LogwatchError(problem)
         say(problem)
         return
-    with closing(store.database):
-        by = f"uid {os.getuid()}"
-        if name is not None:
-            _release(store, os.fsencode(name).decode(errors="replace"), by, config.json)
-        elif action:
-            tripped = reset_breaker(store, by)
-            if config.json:
-                print_json({"was_tripped": tripped})
-            else:
-                print_lines(["the breaker is reset" if tripped else "the breaker has not tripped"])
-        else:
-            _list(Nodes(store), config.json)
+    if name is not None:
+        _release(desk, os.fsencode(name).decode(errors="replace"), config.json)
+    elif action is None:
+        _list(desk, config.json)
+    elif config.json:
+        print_json({"was_tripped": desk.reset_breaker()})
+    else:
+        print_lines(["the breaker is reset" if desk.reset_breaker() else "the breaker has not tripped"])
 
 
-def _release(store: Store, node: str, by: str, as_json: bool) -> None:
-    standing, deadline = release_node(store, node, f"by {by}"), time.monotonic() + LIFT_SECONDS
+def _release(desk: NodeDesk, node: str, as_json: bool) -> None:
+    standing, deadline = desk.release(node), time.monotonic() + LIFT_SECONDS
     while standing.stage == "lifting" and time.monotonic() < deadline:
         time.sleep(0.1)
-        standing = Nodes(store).standing(node)
+        standing = desk.standing(node)
     if as_json:
         print_json(standing)
     else:
@@ -71,11 +63,9 @@ def _release(store: Store, node: str, by: str, as_json: bool) -> None:
         say(f"{node} is still out: a daemon puts it back as soon as one can reach the scheduler")
 
 
-def _list(nodes: Nodes, as_json: bool) -> None:
-    ranked: list[NodeHealth] = []
-    while len(ranked) % _PAGE == 0 and (page := nodes.ranked(len(ranked), _PAGE)):
-        ranked += page
-    shown = [node for node in ranked if node.state != "healthy" or node.quarantine]
+def _list(desk: NodeDesk, as_json: bool) -> None:
+    ranking = list(pages(desk))
+    shown = [node for page in ranking for node in page.items if node.state != "healthy" or node.quarantine]
     if as_json:
         for node in shown:
             print_json(node)
@@ -83,7 +73,7 @@ def _list(nodes: Nodes, as_json: bool) -> None:
         print_table(("NODE", "STATE", "KERNEL", "TRIALS", "OWNERS", "LAST FAULT", "POLICIES", "NOTE"), map(_row, shown))
     else:
         say("there is no evidence against any node")
-    if breaker := nodes.breaker():
+    if breaker := ranking[-1].breaker:
         say(f"{breaker.summary}; no node is quarantined until `logwatch nodes reset-breaker`")
 
 

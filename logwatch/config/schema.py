@@ -63,6 +63,8 @@ class QuarantineConfig(Section, frozen=True, kw_only=True):
     """How long a fault is evidence."""
     trials: Annotated[int, Meta(ge=2)] = 3
     owners: Annotated[int, Meta(ge=2)] = 2
+    kubernetes: bool = False
+    """Cordons. A daemon with a `slurm` section drains."""
     trust_paths: bool = False
     """Users cannot choose what stands for `{node}` in a log's path."""
 

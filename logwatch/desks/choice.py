@@ -3,11 +3,12 @@
 import os
 from collections.abc import Callable
 from contextlib import closing, suppress
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from msgspec.structs import replace
 
 from logwatch.config.schema import Config
+from logwatch.desks.client import NoDaemon
 from logwatch.desks.desk import Desk
 from logwatch.desks.files import FilesDesk
 from logwatch.desks.folder import FolderDesk, fleet_desk
@@ -16,6 +17,9 @@ from logwatch.ledger.files import exec_folder
 from logwatch.ledger.history import UnknownTrial
 from logwatch.ledger.local import LocalLedger, ledger_path
 from logwatch.ledger.store import Store
+
+if TYPE_CHECKING:
+    from logwatch.desks.nodes import NodeDesk
 
 T = TypeVar("T")
 
@@ -59,6 +63,16 @@ def store_for(config: Config) -> Store | None:
     if not os.access(path, os.R_OK | os.W_OK):
         raise LogwatchError(f"only the operator may do this: {path} belongs to another user")
     return LocalLedger(config.state)
+
+
+def node_desk_for(config: Config) -> "NodeDesk | None":
+    from logwatch.desks.nodes import DaemonNodes, LedgerNodes
+
+    if _located(config)[1]:
+        with suppress(NoDaemon):
+            (desk := DaemonNodes(config.state)).standing("")
+            return desk
+    return LedgerNodes(store) if (store := store_for(config)) else None
 
 
 def ask(config: Config, name: str, question: Callable[[Desk], T]) -> T:

@@ -6,6 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from typing import TypeVar
 
+from msgspec import DecodeError
+
 from logwatch.errors import LogwatchError
 from logwatch.ledger.database import LedgerError
 from logwatch.ledger.postgres import Postgres
@@ -43,6 +45,8 @@ class Link:
             raise LedgerError(str(error)) from None
         try:
             return work(self._ledger)
+        except DecodeError as error:
+            raise LedgerError(f"ledger {self.name} holds a record that this logwatch cannot read: {error}") from None
         except LedgerError:
             # What answers next may be a new database, with no tables yet.
             self._ledger = None

@@ -47,7 +47,7 @@ def publish(ledger: SharedLedger, reader: str, publications: Sequence[Publicatio
         struck = [attempt for publication in publications for attempt in _struck(ledger, publication)]
         trials = dict.fromkeys([*(one.trial for one in publications), *(attempt.trial for attempt in struck)])
         ledger.lock(trials, [*struck, *(attempt for one in publications for attempt in one.attempts)])
-        ledger.touch(trials, now := database.now())
+        ledger.touch(trials, now := time.time() + skew)
         for publication in publications:
             _take(ledger, reader, publication)
         for publication in publications:

@@ -23,6 +23,12 @@ class Suspect(Struct, frozen=True):
     owners: int
 
 
+class Ranking(Struct, frozen=True):
+    items: list[NodeHealth]
+    next: str | None
+    breaker: NodeEvent | None
+
+
 class Nodes:
     def __init__(self, store: Store) -> None:
         self._store, self._database = store, store.database
@@ -63,6 +69,10 @@ class Nodes:
             f"SELECT node FROM {_FRESH} AND at > ? AND kernel = 0 GROUP BY node HAVING COUNT(DISTINCT trial) >= ?"
         )
         return len(self._database.execute(statement, since, trials))
+
+    def ranking(self, offset: int, limit: int) -> Ranking:
+        items = self.ranked(offset, limit)
+        return Ranking(items, str(offset + limit) if len(items) == limit else None, self.breaker())
 
     def ranked(self, offset: int = 0, limit: int = 1000) -> list[NodeHealth]:
         rows = self._database.execute(

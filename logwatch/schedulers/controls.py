@@ -10,4 +10,8 @@ def node_controls(config: Config) -> list[NodeControl]:
         from logwatch.schedulers.slurm.quarantine import SlurmNodes
 
         controls.append(SlurmNodes())
+    if config.quarantine and config.quarantine.kubernetes:
+        from logwatch.schedulers.kubernetes.quarantine import KubernetesNodes
+
+        controls.append(KubernetesNodes())
     return controls

@@ -20,9 +20,6 @@ class RankQuery(PageQuery):
     def offset(self) -> int:
         return int(self.after or 0)
 
-    def next(self, count: int) -> str | None:
-        return str(self.offset + count) if count == self.limit else None
-
 
 class DecisionQuery(PageQuery):
     after: Annotated[str, Meta(pattern=r"^([0-9]{1,12}\.[0-9]{1,20}-\w+)?\Z")] = ""
@@ -39,6 +36,7 @@ class NodeApi:
     def routes(self) -> list[web.RouteDef]:
         return [
             web.get("/api/v1/nodes", self._nodes),
+            web.get("/api/v1/nodes/standing", self._standing),
             web.get("/api/v1/nodes/events", self._events),
             web.post("/api/v1/nodes/releases", self._release),
             web.post("/api/v1/nodes/breaker-resets", self._reset),
@@ -47,15 +45,16 @@ class NodeApi:
 
     async def _nodes(self, request: web.Request) -> web.Response:
         _, page = operator_of(request), query_of(request, RankQuery)
-        items, breaker = await self._consult(
-            lambda store: (Nodes(store).ranked(page.offset, page.limit), Nodes(store).breaker())
-        )
-        return reply({"items": items, "next": page.next(len(items)), "breaker": breaker})
+        return reply(await self._consult(lambda store: Nodes(store).ranking(page.offset, page.limit)))
+
+    async def _standing(self, request: web.Request) -> web.Response:
+        _, query = operator_of(request), query_of(request, NodeQuery)
+        return reply(await self._consult(lambda store: Nodes(store).standing(query.node)))
 
     async def _events(self, request: web.Request) -> web.Response:
         _, page = operator_of(request), query_of(request, RankQuery)
         items = await self._consult(lambda store: Nodes(store).events(page.offset, page.limit))
-        return reply({"items": items, "next": page.next(len(items))})
+        return reply({"items": items, "next": str(page.offset + page.limit) if len(items) == page.limit else None})
 
     async def _release(self, request: web.Request) -> web.Response:
         caller, query = operator_of(request), await body_of(request, NodeQuery)

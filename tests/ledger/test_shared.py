@@ -31,6 +31,7 @@ def test_a_change_made_while_a_trial_is_being_published_stays_marked(tmp_path):
     sent = unpublished.next(10)
     ledger.put_report(report(2))
     unpublished.clear(sent)
-    assert list(sent := unpublished.among([TRIAL])) == [TRIAL]
+    sent = unpublished.among([TRIAL])
+    assert list(sent) == [TRIAL]
     unpublished.clear(sent)
     assert unpublished.backlog() == (0, 0)

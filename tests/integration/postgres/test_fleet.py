@@ -137,3 +137,27 @@ def test_clock_skew_changes_no_verdict_and_no_evidence(fleet):
     assert fleet.daemons["n2"].command("release", "t").returncode == 0
     fleet.write("n1", "t", ECC)
     assert [daemon.verdict("t")["exclude_nodes"] for daemon in fleet.daemons.values()] == [["n1"], ["n1"]]
+
+
+def test_a_gang_on_two_nodes_has_one_verdict_and_one_release(fleet):
+    append(fleet.folder / "gang.yaml", "annotations: {armadaproject.io/gangId: g, armadaproject.io/gangCardinality: 2}")
+    for node in NODES[:2]:
+        source = f"path: '{fleet.folder}/{node}/{{trial}}/{{node}}.out', config: {fleet.folder}/gang.yaml"
+        fleet.add(node, f"sources: [{{{source}}}]")
+        append(fleet.folder / node / f"member-{node}" / f"{node}.out", "step 1\n")
+        assert fleet.ask("verdict", f"member-{node}")[0]["gang"] == "g"
+    append(fleet.folder / "n1/member-n1/n1.out", DOOMED)
+    append(fleet.folder / "n2/member-n2/n2.out", ECC)
+    (verdict,) = fleet.ask("verdict", "member-n1", "--exit-code", 1)
+    assert (verdict["retry"], verdict["exclude_nodes"]) == (True, ["n2"])
+    fleet.ask("release", "member-n1")
+    assert fleet.daemons["n2"].verdict("member-n2")["exclude_nodes"] == []
+
+
+def test_idle_trials_age_out_of_the_shared_ledger(fleet, server, database):
+    daemon = fleet.add("n1", "retention: 4s")
+    fleet.write("n1", "t", ECC)
+    eventually(lambda: daemon.metric("node_exclusions_total"))
+    tables = ("trials", "reports", "holders", "faults", "decisions")
+    eventually(lambda: not any(server.execute(f"SELECT 1 FROM {table}", database) for table in tables), 60)
+    assert json_lines(daemon.command("nodes", "--json")) == [] and "error" not in daemon.log
