@@ -30,6 +30,7 @@ from logwatch.server.api import TrialApi
 from logwatch.server.app import make_app, serving
 from logwatch.server.metrics import ReaderMetrics, new_registry
 from logwatch.server.nodes import NodeApi
+from logwatch.server.page import StatusPage
 from logwatch.tailer.cursor import Layering
 
 if TYPE_CHECKING:
@@ -58,6 +59,7 @@ class Daemon:
         self.app[TOKEN] = operator_token(engine.config)
         self.app.add_routes(TrialApi(engine).routes())
         self.app.add_routes(NodeApi(engine).routes())
+        self.app.add_routes(StatusPage(engine).routes())
         self.jobs: list[Callable[[], Coroutine[Any, Any, None]]] = [
             self._get_ready,
             self._feed_watchdog,

@@ -10,6 +10,7 @@ from msgspec import json
 from logwatch.config.schema import WebhookConfig
 from logwatch.config.secrets import read_secret
 from logwatch.dispatcher.dispatcher import Undelivered
+from logwatch.dispatcher.slack import slack_message
 from logwatch.ledger.outbox import Delivery
 
 TIMEOUT_SECONDS = 10
@@ -23,7 +24,8 @@ class Webhook:
         self._secret = read_secret(config.secret_file).encode() if config.secret_file else None
 
     async def deliver(self, delivery: Delivery) -> None:
-        body = json.encode({"id": delivery.id, **json.decode(delivery.body)})
+        slack = self._config.format == "slack"
+        body = json.encode(slack_message(delivery.body) if slack else {"id": delivery.id, **json.decode(delivery.body)})
         timestamp = str(int(time.time()))
         headers = {"Content-Type": "application/json", "X-Logwatch-Id": delivery.id, "X-Logwatch-Timestamp": timestamp}
         if self._secret:

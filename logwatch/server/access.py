@@ -1,5 +1,6 @@
 """Who is asking. The operator holds the token; over the Unix socket, the kernel says who a user is."""
 
+import base64
 import hmac
 import os
 import secrets
@@ -31,17 +32,27 @@ def operator_token(config: Config) -> str:
     return read_secret(path)
 
 
+def _offered_token(request: web.Request) -> bytes:
+    scheme, _, value = request.headers.get("Authorization", "").partition(" ")
+    if scheme.lower() == "bearer":
+        return value.strip().encode(errors="replace")
+    # A browser repeats a password on requests that other sites start, so one is good for reading only.
+    if scheme.lower() == "basic" and request.method == "GET":
+        with suppress(ValueError):
+            return base64.b64decode(value).partition(b":")[2]
+    return b""
+
+
 def caller_of(request: web.Request) -> Caller:
-    scheme, _, offered = request.headers.get("Authorization", "").partition(" ")
-    offered_bytes = offered.strip().encode(errors="replace")
-    if scheme.lower() == "bearer" and hmac.compare_digest(offered_bytes, request.app[TOKEN].encode()):
+    if hmac.compare_digest(_offered_token(request), request.app[TOKEN].encode()):
         return Caller("token")
     peer = request.get_extra_info("socket")
     if peer is not None and peer.family == socket.AF_UNIX:
         with suppress(OSError):
             _, uid, _ = struct.unpack("iII", peer.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
             return Caller(f"uid {uid}", None if uid in (0, os.geteuid()) else str(uid))
-    raise web.HTTPUnauthorized(text="this needs the operator's token", headers={"WWW-Authenticate": "Bearer"})
+    challenge = "Bearer" if request.path.startswith("/api/") else 'Basic realm="logwatch"'
+    raise web.HTTPUnauthorized(text="this needs the operator's token", headers={"WWW-Authenticate": challenge})
 
 
 def operator_of(request: web.Request) -> Caller:

@@ -4,16 +4,19 @@ import json
 import signal
 import threading
 
+from logwatch.dispatcher.slack import slack_message
+from logwatch.ledger.store import encoded
+from logwatch.model.health import NodeEvent
 from tests.daemon import Daemon, append
 from tests.receiver import receiver
 from tests.support import ECC, eventually
 
 
-def daemon_for(tmp_path, *urls):
+def daemon_for(tmp_path, *urls, format="json"):
     (tmp_path / "secret").write_text("key\r\n")
     config = {
         "sources": [{"path": "{trial}.log", "config": "{trial}.yaml"}],
-        "webhooks": [{"url": url, "secret_file": "secret"} for url in urls],
+        "webhooks": [{"url": url, "secret_file": "secret", "format": format} for url in urls],
     }
     (tmp_path / "config.json").write_text(json.dumps(config))
     return Daemon(tmp_path, "-c", tmp_path / "config.json", "--node", "n1")
@@ -64,3 +67,17 @@ def test_a_refused_request_is_not_repeated(tmp_path):
         append(tmp_path / "t.log", ECC)
         eventually(lambda: daemon.metric("delivery_failures_total"))
         assert "failed (tries: 1): HTTP 400" in daemon.command("explain", "t").stdout
+
+
+def test_slack_gets_log_text_only_as_plain_text(tmp_path):
+    with receiver() as (url, requests), daemon_for(tmp_path, url, format="slack"):
+        append(tmp_path / "t.log", "<!channel> *now* " + ECC)
+        message = json.loads(requests.get(timeout=30)[1])
+    (block,) = message["blocks"]
+    assert block["text"]["type"] == "plain_text" and "<!channel> *now*" in block["text"]["text"]
+    assert message["text"] == "logwatch: exclude node"
+
+
+def test_slack_is_told_of_a_quarantine():
+    event = NodeEvent(action="quarantine_node", node="n1", reason="Xid 79", at=0)
+    assert slack_message(encoded(event))["blocks"][0]["text"]["text"] == "n1 is quarantined: Xid 79"

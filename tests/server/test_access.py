@@ -1,6 +1,9 @@
+import base64
 import json
 import os
 import tempfile
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
 
 import pytest
@@ -60,3 +63,14 @@ def test_a_user_sees_only_their_own_trials_over_the_socket():
                     client.release("mine")
             finally:
                 os.seteuid(0)
+
+
+def test_a_browsers_password_opens_the_page_and_changes_nothing(tmp_path):
+    append(tmp_path / "t.log", ECC)
+    with Daemon(tmp_path, tmp_path / "{trial}.log") as daemon:
+        assert [daemon.get(path)[0] for path in ("/", "/trial?trial=t")] == [401, 401]
+        password = {"Authorization": "Basic " + base64.b64encode(f":{daemon.token}".encode()).decode()}
+        for method, path, status in (("GET", "/trial?trial=t", 200), ("POST", "/api/v1/releases", 401)):
+            with closing(HTTPConnection(daemon.url.removeprefix("http://"))) as connection:
+                connection.request(method, path, b'{"trial": "t"}', password)
+                assert connection.getresponse().status == status
