@@ -13,11 +13,11 @@ from logwatch.doctor.check import Check, failed, ok, warning
 from logwatch.engine.catalog import read_operator_layers
 from logwatch.engine.kernel import KMSG
 from logwatch.pipeline.examples import failed_examples
-from logwatch.placement.fit import counted
 from logwatch.policy.merge import merge
 from logwatch.tailer.opening import open_log
 from logwatch.tailer.pattern import PathPattern
 from logwatch.tailer.scout import mount_of
+from logwatch.text import counted
 
 MAX_FILES = 200
 _LOW_BYTES = 256 << 20

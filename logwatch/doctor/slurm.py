@@ -12,13 +12,13 @@ from pathlib import Path
 from logwatch.config.schema import Config, SlurmConfig
 from logwatch.doctor.check import Check, failed, ok, warning
 from logwatch.doctor.host import MAX_FILES
-from logwatch.placement.fit import counted
 from logwatch.schedulers.slurm.jobs import read_jobs
 from logwatch.schedulers.slurm.marks import opts_out
 from logwatch.schedulers.slurm.paths import output_paths
 from logwatch.schedulers.slurm.settings import Settings
 from logwatch.schedulers.slurm.site import Site
 from logwatch.tailer.opening import open_regular
+from logwatch.text import counted
 
 _PROGRAMS = ("scontrol", "squeue", "sinfo", "scancel", "sattach")
 _HOOK_MARK = b"# logwatch's EpilogSlurmctld"

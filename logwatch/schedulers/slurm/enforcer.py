@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections import Counter
+from collections.abc import Awaitable, Callable
 
 from msgspec import Struct
 
@@ -13,9 +14,12 @@ from logwatch.schedulers.slurm.jobs import Job
 from logwatch.schedulers.slurm.logs import runs_under_exec
 from logwatch.schedulers.slurm.marks import opts_out
 from logwatch.schedulers.slurm.plan import Plan
+from logwatch.schedulers.slurm.rounds import Spawn
 from logwatch.schedulers.slurm.tracks import Track, Tracks
 
 log = logging.getLogger(__name__)
+
+_LOOK_SECONDS = 1
 
 
 class Order(Struct, frozen=True):
@@ -27,11 +31,12 @@ class Order(Struct, frozen=True):
 
 
 class Enforcer:
-    def __init__(self, tracks: Tracks, config: SlurmConfig) -> None:
-        self._tracks, self._config = tracks, config
-        self._handed: dict[int, Order] = {}
-        """By job number, until the hook reports."""
-        self._deferred: dict[int, Order] = {}
+    def __init__(
+        self, tracks: Tracks, config: SlurmConfig, look_up: Callable[[int], Awaitable[Job | None]], spawn: Spawn
+    ) -> None:
+        self._tracks, self._config, self._look_up, self._spawn = tracks, config, look_up, spawn
+        self._reports: dict[int, asyncio.Future[str | None]] = {}
+        """By job number: the hook's word on how its commands went."""
         self.results: Counter[str] = Counter(dict.fromkeys(("done", "recorded", "missed", "failed"), 0))
 
     async def admit(self, track: Track, job: Job, plan: Plan, hook_waits: bool) -> Plan | None:
@@ -46,39 +51,41 @@ class Enforcer:
         elif not hook_waits:
             self._record(order, "missed", "no hook was waiting for the verdict")
         else:
-            self._handed[job.number] = order
+            self._reports[job.number] = report = asyncio.get_running_loop().create_future()
+            self._spawn(self._see_through(order, job.number, report))
             self._tracks.amend(order.trial, order.attempt, enforcement=f"{plan.what}: handed to the hook")
             return plan
         return None
 
     def reported(self, number: int, error: str | None) -> None:
         """The hook has run the job's commands, or says why not."""
-        if (order := self._handed.pop(number, None)) is None:
-            return
-        if order.plan.once_requeued and not error:
-            self._deferred[number] = order
-        else:
-            self._record(order, "failed" if error else "done", error)
+        if report := self._reports.pop(number, None):
+            report.set_result(error)
 
-    async def follow_up(self, jobs: list[Job]) -> None:
-        """Runs the plans that waited for Slurm's own requeue. Their commands touch only a job that waits."""
-        if not (self._handed or self._deferred):
-            return
-        by_number = {job.number: job for job in jobs}
-        for number in list(self._handed):
-            if (job := by_number.get(number)) is None or not (job.completing or job.is_live):
-                self._record(self._handed.pop(number), "missed", "the hook ran out of time or did not report")
-        for number, order in list(self._deferred.items()):
-            if (job := by_number.get(number)) is None or not job.completing:
-                del self._deferred[number]
-                try:
-                    if job is None or not job.is_waiting or job.restarts != order.attempt + 1:
-                        raise SlurmError("the job was not found waiting")
-                    for command in order.plan.commands:
-                        await asyncio.to_thread(run, command)
-                    self._record(order, "done")
-                except SlurmError as error:
-                    self._record(order, "failed", str(error))
+    async def _see_through(self, order: Order, number: int, report: asyncio.Future[str | None]) -> None:
+        """The hook reports before it exits, and until it has exited the job is completing."""
+        try:
+            while not (await asyncio.wait([report], timeout=_LOOK_SECONDS))[0]:
+                if not ((job := await self._look_up(number)) and job.completing) and not report.done():
+                    self._record(order, "missed", "the hook ran out of time or did not report")
+                    return
+            if not (error := report.result()) and order.plan.once_requeued:
+                await self._run_once_requeued(order, number)
+        except SlurmError as trouble:
+            error = str(trouble)
+        finally:
+            if self._reports.get(number) is report:
+                del self._reports[number]
+        self._record(order, "failed" if error else "done", error)
+
+    async def _run_once_requeued(self, order: Order, number: int) -> None:
+        """These commands touch only a job that waits, so they cannot hit its next attempt."""
+        while (job := await self._look_up(number)) and job.completing:
+            await asyncio.sleep(_LOOK_SECONDS)
+        if job is None or not job.is_waiting or job.restarts != order.attempt + 1:
+            raise SlurmError("the job was not found waiting")
+        for command in order.plan.commands:
+            await asyncio.to_thread(run, command)
 
     def _record(self, order: Order, result: str, why_not: str | None = None) -> None:
         note = f"would {order.plan.what}, but {why_not}" if why_not else f"{order.plan.what}: done"

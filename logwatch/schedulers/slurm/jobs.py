@@ -91,13 +91,13 @@ class Job(Struct, frozen=True, kw_only=True):
         return self.state in _WAITING
 
 
-def read_jobs(ids: Collection[str] = (), exclusions: bool = True) -> list[Job]:
-    """These jobs, or all, with those that ended in the last `MinJobAge`. `excluded` costs a second call."""
+def read_jobs(ids: Collection[str] = ()) -> list[Job]:
+    """These jobs, or all, with those that ended in the last `MinJobAge`."""
     command = ["squeue", "--all", "--states=all", *([f"--jobs={','.join(ids)}"] if 0 < len(ids) <= _MAX_NAMED else [])]
     try:
         rows = table(command, _FIELDS)
         # 22.05 has no --Format name for this one.
-        excluded = {row["%A"]: row["%x"] for row in table(command, ("%A", "%x"))} if exclusions and rows else {}
+        excluded = {row["%A"]: row["%x"] for row in table(command, ("%A", "%x"))} if rows else {}
     except SlurmError as error:
         if "Invalid job id" in str(error):
             return []

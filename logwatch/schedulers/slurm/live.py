@@ -2,10 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from itertools import zip_longest
-from typing import Any
 from weakref import WeakKeyDictionary, WeakSet
 
 from logwatch.config.schema import SlurmConfig
@@ -14,6 +12,7 @@ from logwatch.schedulers.slurm.client import SlurmError, run
 from logwatch.schedulers.slurm.jobs import read_job
 from logwatch.schedulers.slurm.logs import runs_under_exec
 from logwatch.schedulers.slurm.marks import opts_out
+from logwatch.schedulers.slurm.rounds import Spawn
 from logwatch.schedulers.slurm.steps import agreed, read_layout, read_steps
 from logwatch.schedulers.slurm.tracks import Track, Tracks
 
@@ -25,9 +24,7 @@ _CATCH_UP_SECONDS = 2
 
 
 class Live:
-    def __init__(
-        self, tracks: Tracks, config: SlurmConfig, spawn: Callable[[Coroutine[Any, Any, None]], object]
-    ) -> None:
+    def __init__(self, tracks: Tracks, config: SlurmConfig, spawn: Spawn) -> None:
         self._tracks, self._config, self._spawn = tracks, config, spawn
         self._asked: WeakKeyDictionary[Track, set[int]] = WeakKeyDictionary()
         self._terminated: WeakSet[Track] = WeakSet()

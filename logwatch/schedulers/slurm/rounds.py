@@ -1,11 +1,13 @@
 """Lets callers that come together share one piece of work."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from typing import Generic, TypeVar
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
+Spawn = Callable[[Coroutine[Any, Any, None]], object]
+"""Starts work that nobody waits for."""
 
 
 class Rounds(Generic[T, R]):

@@ -33,7 +33,7 @@ HookWaits = Callable[[], bool]
 
 SITE_SECONDS = 60
 _POLL_SHARE = 10
-"""However often jobs end, polls take at most one part in this many of the time, and are a second apart."""
+"""A job's end brings the next poll forward, but leaves it a second and this many times its own length to rest."""
 _FOLLOWED = "slurm/followed"
 
 
@@ -41,13 +41,13 @@ class Watcher:
     def __init__(self, engine: Engine, config: SlurmConfig) -> None:
         self._engine, self._config = engine, config
         self.tracks, self._verdicts = Tracks(engine), Verdicts(engine)
-        self.enforcer = Enforcer(self.tracks, config)
+        self.enforcer = Enforcer(self.tracks, config, self._look_up, self.spawn)
         self.site: Site | None = None
         self.failures = 0
         self.polled = asyncio.Event()
         """The first poll has been tried."""
         self._wake = asyncio.Event()
-        self._lookups: Rounds[int, dict[int, Job]] = Rounds(_look_up)
+        self._lookups: Rounds[int, dict[int, Job]] = Rounds(_read_by_number)
         self._judged: dict[Trial, int] = {}
         """The latest attempt that needs nothing more."""
         self._busy: dict[Trial, asyncio.Task[Plan | None]] = {}
@@ -70,14 +70,14 @@ class Watcher:
                 if trouble != (trouble := str(error)):
                     log.warning("cannot follow Slurm's jobs: %s", error)
             self.polled.set()
-            await asyncio.sleep(rest := max(min(1, self._config.poll), _POLL_SHARE * min(3, time.monotonic() - began)))
+            await asyncio.sleep(rest := min(self._config.poll, max(1, _POLL_SHARE * (time.monotonic() - began))))
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._wake.wait(), self._config.poll - rest)
 
     async def job_ended(self, number: int, nodes: tuple[str, ...], hook_waits: HookWaits) -> Plan | None:
         """What the hook of this job is to do. Slurm has by now forgotten `nodes`, if the job was requeued."""
         try:
-            job = (await self._lookups.join(number)).get(number)
+            job = await self._look_up(number)
             if job is None or job.is_live or not may_run_again(job) or not self._is_news(job):
                 return None
             while busy := self._busy.get(job.trial):
@@ -94,6 +94,9 @@ class Watcher:
         task.add_done_callback(self._tasks.discard)
         return task
 
+    async def _look_up(self, number: int) -> Job | None:
+        return (await self._lookups.join(number)).get(number)
+
     async def _poll(self) -> None:
         began = time.time()
         if self.site is None or time.monotonic() - self.site.read_at > SITE_SECONDS:
@@ -109,7 +112,6 @@ class Watcher:
             track = self.tracks.by_trial.get(trial)
             if trial not in self._busy and (track is None or track.since < began):
                 await self._end_earlier(trial, None)
-        await self.enforcer.follow_up(jobs)
         await asyncio.sleep(0)
         if self._followed != self.tracks.by_trial.keys():
             self._followed = set(self.tracks.by_trial)
@@ -185,5 +187,5 @@ class Watcher:
         await self.tracks.stop(track)
 
 
-async def _look_up(numbers: list[int]) -> dict[int, Job]:
+async def _read_by_number(numbers: list[int]) -> dict[int, Job]:
     return {job.number: job for job in await asyncio.to_thread(read_jobs, set(map(str, numbers)))}

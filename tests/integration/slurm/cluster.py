@@ -51,7 +51,7 @@ RequeueExitHold=43
 PreemptType=preempt/partition_prio
 PreemptMode=REQUEUE
 SchedulerParameters=sched_interval=1,batch_sched_delay=0,bf_interval=1
-NodeName=DEFAULT CPUs=64 RealMemory=1000
+NodeName=DEFAULT CPUs={cpus} RealMemory=1000
 NodeName=n1 NodeHostname={host} NodeAddr=127.0.0.1 Port=17001 Weight=1 Features=fast
 NodeName=n2 NodeHostname={host} NodeAddr=127.0.0.1 Port=17002 Weight=2
 NodeName=n3 NodeHostname={host} NodeAddr=127.0.0.1 Port=17003 Weight=3
@@ -82,7 +82,7 @@ def open_to_all(path):
 class Cluster:
     """Jobs go to n1 while they can. A requeued job waits about 6 s. `out` is a folder that anyone can write to."""
 
-    def __init__(self, version, extra=""):
+    def __init__(self, version, extra="", cpus=64):
         """`extra` is more of slurm.conf, in which `{folder}` is the cluster's own."""
         assert socket.if_nameindex() == [(1, "lo")], "run this through tests/integration/run"
         self.version, self._processes = version, []
@@ -95,7 +95,8 @@ class Cluster:
             path, self._stepd = f"{tree}/programs:{path}", tree / "programs/slurmstepd"
             extra += f"\nPluginDir={next(tree.glob('usr/lib/*/slurm-wlm'))}"
             (self.folder / "cgroup.conf").write_text("CgroupPlugin=disabled\n")
-        self.conf.write_text((_CONF + extra + "\n").format(folder=self.folder, host=socket.gethostname().split(".")[0]))
+        host = socket.gethostname().split(".")[0]
+        self.conf.write_text((_CONF + extra + "\n").format(folder=self.folder, host=host, cpus=cpus))
         self.hook = self.folder / "logwatch-epilog"
         self.install_hook()
         self.env = {"PATH": path, "SLURM_CONF": str(self.conf), "HOME": str(self.out)}
