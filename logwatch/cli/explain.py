@@ -3,7 +3,7 @@ from datetime import datetime
 
 import click
 
-from logwatch.cli.options import shared_options
+from logwatch.cli.options import kubernetes_option, shared_options
 from logwatch.cli.output import print_json
 from logwatch.cli.show import describe, print_lines
 from logwatch.cli.trial_name import TRIAL
@@ -14,6 +14,7 @@ from logwatch.ledger.explanation import Explanation
 
 @click.command("explain")
 @click.argument("trial", type=TRIAL)
+@kubernetes_option
 @shared_options
 def command(config: Config, trial: str) -> None:
     """Show a trial's evidence, the policies behind it, what was delivered and what a guard held back."""

@@ -11,7 +11,22 @@ from logwatch import __version__
 from logwatch.errors import LogwatchError
 from logwatch.text import OWN_PREFIX, printable
 
-COMMANDS = ("scan", "exec", "run", "check", "verdict", "status", "explain", "release", "doctor", "plan", "nodes", "sidecar", "agent")
+COMMANDS = (
+    "scan",
+    "exec",
+    "run",
+    "check",
+    "verdict",
+    "status",
+    "explain",
+    "release",
+    "doctor",
+    "plan",
+    "nodes",
+    "sidecar",
+    "agent",
+    "controller",
+)
 
 
 class _Commands(click.Group):

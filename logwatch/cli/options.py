@@ -14,6 +14,8 @@ DURATION: Any = click.types.FuncParamType(lambda value: parse_duration(str(value
 """Seconds, from text like `30m`."""
 DURATION.name = "duration"
 
+kubernetes_option = click.option("--kubernetes", is_flag=True, help="Ask the cluster that the kubeconfig names.")
+
 _OPTIONS = (
     click.option("-c", "--config", "config_file", metavar="FILE", help="The config file."),
     click.option(

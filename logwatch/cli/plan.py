@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import click
 
-from logwatch.cli.options import shared_options
+from logwatch.cli.options import kubernetes_option, shared_options
 from logwatch.cli.output import print_json, print_table, say
 from logwatch.config.schema import Config
 from logwatch.decisions.nodes import NodeNames
@@ -23,6 +23,7 @@ _NAMES = 4
 
 @click.command("plan")
 @click.option("--without", metavar="NODE", multiple=True, help="Show what draining this node would displace. Repeats.")
+@kubernetes_option
 @shared_options
 def command(config: Config, without: tuple[str, ...]) -> None:
     """Show the nodes that each trial could use.
@@ -46,6 +47,10 @@ def command(config: Config, without: tuple[str, ...]) -> None:
 
 
 def _inventory(config: Config) -> Inventory:
+    if config.kubernetes:
+        from logwatch.schedulers.kubernetes.inventory import inventory as of_kubernetes
+
+        return of_kubernetes()
     if config.slurm is not None:
         from logwatch.schedulers.slurm.inventory import inventory
 

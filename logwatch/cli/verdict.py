@@ -2,7 +2,7 @@ import sys
 
 import click
 
-from logwatch.cli.options import shared_options
+from logwatch.cli.options import kubernetes_option, shared_options
 from logwatch.cli.show import print_verdict
 from logwatch.cli.trial_name import TRIAL
 from logwatch.config.schema import Config
@@ -16,6 +16,7 @@ EXIT_STOP = 3
 @click.option(
     "--exit-code", type=click.IntRange(-255, 65535), metavar="N", help="Ends the attempt, with this exit code."
 )
+@kubernetes_option
 @shared_options
 def command(config: Config, trial: str, exit_code: int | None) -> None:
     """Read a trial's logs to their end, then exit 0 to retry or 3 to stop."""

@@ -14,7 +14,8 @@ from logwatch.errors import UsageError
 
 SYSTEM_FILE = "/etc/logwatchd/config.yaml"
 VARIABLES = {
-    key: f"LOGWATCH_{key.upper()}" for key in ("policies", "no_builtin", "node", "state", "ledger", "json", "listen")
+    key: f"LOGWATCH_{key.upper()}"
+    for key in ("policies", "no_builtin", "node", "state", "ledger", "json", "listen", "kubernetes")
 }
 
 

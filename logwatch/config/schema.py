@@ -91,6 +91,8 @@ class Config(Section, frozen=True, kw_only=True):
     pools: dict[str, tuple[Path, ...]] = {}
     sources: tuple[SourceConfig, ...] = ()
     kernel: bool = False
+    kubernetes: bool = False
+    """Whether to use the cluster that the kubeconfig names."""
     slurm: SlurmConfig | None = None
     fleet: FleetConfig = FleetConfig()
     quarantine: QuarantineConfig | None = None

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from msgspec.structs import replace
 
+from logwatch.config.load import default_state
 from logwatch.config.schema import Config
 from logwatch.desks.client import NoDaemon
 from logwatch.desks.desk import Desk
@@ -47,6 +48,10 @@ def desks_for(config: Config) -> list[Desk]:
         desks.append(fleet_desk(config))
     if os.access(exec_folder(config.state), os.R_OK):
         desks.append(FilesDesk(config.state))
+    if config.kubernetes:
+        from logwatch.desks.kubernetes import KubernetesDesk
+
+        desks.append(KubernetesDesk())
     return desks
 
 
@@ -76,7 +81,9 @@ def node_desk_for(config: Config) -> "NodeDesk | None":
 
 
 def ask(config: Config, name: str, question: Callable[[Desk], T]) -> T:
-    """The answer of the first desk that knows the trial."""
+    """The answer of the first desk that knows the trial. A `k8s/` id leads to the cluster unless a ledger is named."""
+    if name.startswith("k8s/") and name.count("/") == 2 and config.state == default_state() and not config.ledger:
+        config = replace(config, kubernetes=True)
     desks = desks_for(config)
     for desk in desks:
         with suppress(UnknownTrial):

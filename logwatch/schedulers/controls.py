@@ -14,4 +14,8 @@ def node_controls(config: Config) -> list[NodeControl]:
         from logwatch.schedulers.kubernetes.quarantine import KubernetesNodes
 
         controls.append(KubernetesNodes())
+    if config.kubernetes:
+        from logwatch.schedulers.kubernetes.quarantine import KubernetesNodes
+
+        controls.append(KubernetesNodes())
     return controls

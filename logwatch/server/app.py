@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
+from ssl import SSLContext
 from typing import TypeVar
 
 import msgspec
@@ -83,17 +84,24 @@ def make_app(registry: CollectorRegistry, unhealthy: Check, unready: Check) -> w
 
 
 @asynccontextmanager
-async def serving(app: web.Application, listen: str, state: str | None = None) -> AsyncIterator[None]:
+async def serving(
+    app: web.Application, listen: str, state: str | None = None, tls: SSLContext | None = None
+) -> AsyncIterator[None]:
     """Serves on `listen`, and on the socket in the `state` folder."""
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=2)
     await runner.setup()
     try:
         host, port = split_listen(listen)
         try:
-            await web.TCPSite(runner, host, port).start()
+            await web.TCPSite(runner, host, port, ssl_context=tls).start()
         except OSError as error:
             raise LogwatchError(f"cannot listen on {listen}: {error.strerror}; choose another with --listen") from None
-        log.info("listening on http://%s:%d", f"[{host}]" if ":" in host else host, runner.addresses[0][1])
+        log.info(
+            "listening on %s://%s:%d",
+            "https" if tls else "http",
+            f"[{host}]" if ":" in host else host,
+            runner.addresses[0][1],
+        )
         if state is None:
             yield
             return

@@ -136,12 +136,12 @@ async def _events(response: httpx.Response) -> AsyncIterator[WatchEvent]:
 
 
 @asynccontextmanager
-async def connect(context: str | None = None) -> AsyncIterator[Api]:
+async def connect() -> AsyncIterator[Api]:
     """As kubectl does: by `KUBECONFIG`, else `~/.kube/config`, else as the pod that this runs in."""
     import yaml
 
     try:
-        api = Api(_credentials(context))
+        api = Api(_credentials())
     except (ConfigError, OSError, KeyError, TypeError, ValueError, AssertionError, yaml.YAMLError) as error:
         raise UsageError(f"cannot use the kubeconfig: {error}") from None
     try:
@@ -150,14 +150,14 @@ async def connect(context: str | None = None) -> AsyncIterator[Api]:
         await api.close()
 
 
-def _credentials(context: str | None) -> SingleConfig:
+def _credentials() -> SingleConfig:
     named = os.environ.get("KUBECONFIG") or os.path.expanduser("~/.kube/config")
     files = [KubeConfig.from_file(path) for path in named.split(":") if os.path.isfile(path)]
     if not files:
         if "KUBERNETES_SERVICE_HOST" not in os.environ:
             raise ConfigError(f"there is no {named}, and this is no pod")
         files = [KubeConfig.from_service_account()]
-    context = context or next((file.current_context for file in files if file.current_context), None)
+    context = next((file.current_context for file in files if file.current_context), None)
     config = next((file for file in files if context in file.contexts), files[0]).get(context)
     assert config is not None
     if config.user and config.user.exec:

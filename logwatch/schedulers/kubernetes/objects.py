@@ -4,6 +4,8 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from logwatch.model.needs import Operator
+
 
 class Part(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=True):
     pass
@@ -47,7 +49,7 @@ class ConfigMap(Object, frozen=True, kw_only=True):
 
 class Requirement(Part, frozen=True, kw_only=True):
     key: str
-    operator: str
+    operator: Operator
     values: tuple[str, ...] = ()
 
 
@@ -89,7 +91,9 @@ class Container(Part, frozen=True, kw_only=True):
 class PodSpec(Part, frozen=True, kw_only=True):
     node_name: str = ""
     hostname: str = ""
+    subdomain: str = ""
     host_network: bool = False
+    priority: int = 0
     restart_policy: str = "Always"
     containers: tuple[Container, ...] = ()
     init_containers: tuple[Container, ...] = ()
@@ -153,3 +157,33 @@ class NodeStatus(Part, frozen=True, kw_only=True):
 class Node(Object, frozen=True, kw_only=True):
     spec: NodeSpec = NodeSpec()
     status: NodeStatus = NodeStatus()
+
+
+class FailureRule(Part, frozen=True, kw_only=True):
+    action: str
+
+
+class FailurePolicy(Part, frozen=True, kw_only=True):
+    rules: tuple[FailureRule, ...] = ()
+
+
+class WorkloadSpec(Part, frozen=True, kw_only=True):
+    backoff_limit_per_index: int | None = None
+    pod_failure_policy: FailurePolicy = FailurePolicy()
+
+
+class WorkloadStatus(Part, frozen=True, kw_only=True):
+    failed: int = 0
+    conditions: tuple[Condition, ...] | None = None
+
+
+class WorkloadObject(Object, frozen=True, kw_only=True):
+    """A Job, a JobSet or a PyTorchJob."""
+
+    spec: WorkloadSpec = WorkloadSpec()
+    status: WorkloadStatus = WorkloadStatus()
+
+    @property
+    def has_ended(self) -> bool:
+        ends = ("Complete", "Completed", "Succeeded", "SuccessCriteriaMet", "Failed", "FailureTarget")
+        return any(one.type in ends and one.status == "True" for one in self.status.conditions or ())

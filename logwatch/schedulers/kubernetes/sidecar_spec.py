@@ -6,6 +6,7 @@ from typing import Any
 from logwatch.schedulers.kubernetes.names import EXIT_STOP, SIDECAR_CONTAINER
 
 LAYERS_FOLDER = "/etc/logwatchd/layers"
+STATE_FOLDER = "/var/lib/logwatchd"
 REQUESTS = {"cpu": "10m", "memory": "80Mi"}
 LIMITS = {"cpu": "1", "memory": "256Mi"}
 

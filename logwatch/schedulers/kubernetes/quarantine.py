@@ -1,0 +1,56 @@
+"""Quarantine on Kubernetes is a cordon, with an annotation that gives the reason and marks it as logwatch's."""
+
+import re
+
+from logwatch.errors import LogwatchError
+from logwatch.model.quarantine import NodeState
+from logwatch.schedulers.kubernetes.api import ApiError, connect
+from logwatch.schedulers.kubernetes.names import QUARANTINE_ANNOTATION
+from logwatch.schedulers.kubernetes.needs import node_of
+from logwatch.schedulers.kubernetes.objects import Node
+from logwatch.text import printable
+
+_NODES = "/api/v1/nodes"
+_TRIES = 5
+
+
+class KubernetesNodes:
+    async def nodes(self) -> list[NodeState]:
+        async with connect() as api:
+            return [_state(node) for node in (await api.list(_NODES, Node)).items]
+
+    async def take_out(self, node: str, reason: str) -> None:
+        await self._cordon(node, printable(reason)[:1000])
+
+    async def put_back(self, node: str) -> None:
+        await self._cordon(node, None)
+
+    async def _cordon(self, name: str, reason: str | None) -> None:
+        """Lifts the cordon if there is no reason. The patch names a version, lest it undo what another just did."""
+        async with connect() as api:
+            for left in reversed(range(_TRIES)):
+                is_name = re.fullmatch(r"[a-z0-9][-.a-z0-9]*", name)
+                if not (node := is_name and await api.get(f"{_NODES}/{name}", Node)):
+                    raise LogwatchError(f"Kubernetes has no node {name}")
+                if (
+                    QUARANTINE_ANNOTATION not in node.metadata.annotations
+                    if reason is None
+                    else node.spec.unschedulable
+                ):
+                    return
+                metadata = {
+                    "resourceVersion": node.metadata.resource_version,
+                    "annotations": {QUARANTINE_ANNOTATION: reason},
+                }
+                patch = {"metadata": metadata, "spec": {"unschedulable": reason is not None}}
+                try:
+                    await api.patch(f"{_NODES}/{name}", patch, Node)
+                    return
+                except ApiError as error:
+                    if error.status != 409 or not left:
+                        raise
+
+
+def _state(node: Node) -> NodeState:
+    ours = node.spec.unschedulable and QUARANTINE_ANNOTATION in node.metadata.annotations
+    return NodeState(node.metadata.name, out=not node_of(node).schedulable, ours=ours)
