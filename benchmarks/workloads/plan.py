@@ -51,7 +51,7 @@ def rows(bench: Bench) -> Iterator[Row]:
 
     daemon = Process([program("logwatch"), "run", "-c", config, "--listen", "127.0.0.1:0"])
     try:
-        wait_for(f"the daemon to read {trials} logs", is_whole, interval=2)
+        wait_for(f"the daemon to read {trials} logs", is_whole, interval=5, timeout=600)
     finally:
         daemon.popen.kill()
         daemon.popen.wait()
