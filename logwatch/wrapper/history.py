@@ -32,7 +32,7 @@ class History:
     def verdict(self, limits: Limits) -> Verdict:
         with self._tolerant():  # `logwatch release` may have been run meanwhile.
             self._releases += [found for found in self._store.releases(self._trial) if found not in self._releases]
-            if self.attempts and self.latest.gang_id:
+            if self.attempts and (self.latest.gang_id or self.latest.failure_limited):
                 return StoredHistory.of(self._trial, self._store).verdict()
         return decide(list(self._reports.values()), list(self.attempts.values()), self._releases, limits)
 

@@ -9,12 +9,14 @@ from signal import Signals
 
 from msgspec.structs import replace
 
+from logwatch.model.experiment import Sweep
 from logwatch.model.finding import Finding
 from logwatch.model.needs import Gang
 from logwatch.model.report import Report
 from logwatch.model.trial import Attempt, Limits, outcome_of
 from logwatch.model.verdict import Verdict
 from logwatch.pipeline.tally import Origin
+from logwatch.pipeline.values import observe_arguments
 from logwatch.policy.policy import Policy
 from logwatch.wrapper.history import History
 from logwatch.wrapper.processes import CannotStart
@@ -30,6 +32,7 @@ class Job:
     policies: tuple[Policy, ...]
     limits: Limits
     gang: Gang | None = None
+    sweep: Sweep | None = None
     stall: float | None
 
 
@@ -64,6 +67,8 @@ class Retries:
                     self.show(verdict)
                 again = attempt.outcome != "succeeded" and verdict.retry and self._retry(verdict, supervisor, inbox)
                 if not again:
+                    if self.history.latest.awaits_retry and (self.site.in_place or not verdict.retry):
+                        self.history.put_attempt(replace(self.history.latest, awaits_retry=False))
                     return self.site.leave(verdict, self.history.latest, self.exit_status)
             if not again:
                 return self.exit_status
@@ -106,14 +111,17 @@ class Retries:
             history.claim(),
             scheduler=site.scheduler,
             nodes=site.nodes,
-            experiment=site.experiment,
+            experiment=site.experiment or (job.sweep and job.sweep.name),
+            sweep=job.sweep,
             limits=job.limits,
             gang=job.gang,
             started=time.time(),
         )
         history.put_attempt(attempt)
         origin = Origin(history.log_path(attempt.number), site.node, site.node_source)
-        blank = Report(trial=site.trial, attempt=attempt.number, reader="exec")
+        objective = job.sweep.objective if job.sweep and attempt.experiment else None
+        given = objective and observe_arguments(objective, job.argv)
+        blank = Report(trial=site.trial, attempt=attempt.number, reader="exec", observation=given)
         latest = Update(blank)
 
         def on_update(update: Update) -> bool:
@@ -141,7 +149,7 @@ class Retries:
             exit_code = supervisor.run(
                 job.argv,
                 environment,
-                lambda activity: Watcher(job.policies, blank, origin, frozenset(site.nodes), activity),
+                lambda activity: Watcher(job.policies, blank, origin, frozenset(site.nodes), activity, objective),
             )
         except CannotStart as error:
             history.put_attempt(replace(attempt, outcome="failed", exit_code=error.exit_code, ended=time.time()))
@@ -153,6 +161,7 @@ class Retries:
         # Not `failed`: a launcher's answer to our SIGTERM would then read as a pre-emption, which uses no restart.
         outcome = "killed" if ended_by_us or (exit_code and inbox.stopped_by) else outcome_of(exit_code)
         attempt = replace(attempt, outcome=outcome, exit_code=exit_code, ended=time.time())
+        attempt = replace(attempt, awaits_retry=bool(exit_code and attempt.experiment))
         report = latest.report
         if supervisor.stalled:
             report = replace(report, findings=(*report.findings, self._stall_finding(attempt, origin, latest.log)))

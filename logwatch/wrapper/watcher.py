@@ -10,11 +10,13 @@ from msgspec.structs import replace
 
 from logwatch.matcher.match import Match
 from logwatch.model.ending import Ending
+from logwatch.model.experiment import Objective
 from logwatch.model.finding import Finding
 from logwatch.model.report import Report
 from logwatch.pipeline.reader import BLOCK_BYTES, TAIL_BYTES, LogReader
 from logwatch.pipeline.stalls import Stalls
 from logwatch.pipeline.tally import Origin, Tally
+from logwatch.pipeline.values import extended
 from logwatch.policy.policy import Policy
 from logwatch.wrapper.activity import TICK, Activity, Clock
 from logwatch.wrapper.relay import CHUNK_BYTES, GAP
@@ -33,7 +35,13 @@ class Update(Struct, frozen=True):
 
 class Watcher:
     def __init__(
-        self, policies: tuple[Policy, ...], blank: Report, origin: Origin, nodes: frozenset[str], activity: Activity
+        self,
+        policies: tuple[Policy, ...],
+        blank: Report,
+        origin: Origin,
+        nodes: frozenset[str],
+        activity: Activity,
+        objective: Objective | None = None,
     ) -> None:
         self._policies = policies
         self._report = blank
@@ -41,6 +49,8 @@ class Watcher:
         self._nodes = nodes
         self._clock = Clock(activity)
         self._reader = LogReader(policies, nodes=nodes)
+        self._reader.objective = objective
+        self._observation = blank.observation
         self._streams = Interleaver()
         self._tail = Tail(TAIL_BYTES)
         self._tally = Tally(blank.attempt)
@@ -77,6 +87,7 @@ class Watcher:
         self._feed(self._streams.unfinished)
         self._previewed = []
         self._tally.add(self._reader.close(final=True), self._origin)
+        self._observe()
         publish(self._update(self._reader.ending(bytes(self._tail), self._origin.file)))
 
     def _take(self, relay: socket.socket) -> bool:
@@ -102,6 +113,11 @@ class Watcher:
             self._tally.add(matches, self._origin)
             self._stalls.see(matches, self._origin, self._clock.now())
             self._previewed = []
+            self._observe()
+
+    def _observe(self) -> None:
+        if new := self._reader.take_observation():
+            self._observation = extended(self._observation, new, self._reader.objective, time.time())
 
     def _preview(self, unfinished: bytes) -> None:
         fork = LogReader(self._policies, self._reader.state(), self._nodes)
@@ -117,6 +133,9 @@ class Watcher:
         def gist(findings: tuple[Finding, ...]) -> list[object]:
             return [(found.key, found.count if recount else min(found.count, found.needs)) for found in findings]
 
+        if (now := self._observation) and now != (told := self._report.observation):
+            if recount or not told or (now.seen, now.reached) != (told.seen, told.reached):
+                return True
         return gist(self._findings()) != gist(self._report.findings)
 
     def _update(self, *endings: Ending) -> Update:
@@ -124,4 +143,5 @@ class Watcher:
         self._report = replace(
             self._report, sequence=self._report.sequence + 1, findings=findings, endings=endings, complete=bool(endings)
         )
+        self._report = replace(self._report, observation=self._observation)
         return Update(self._report, self._tail.with_evidence(findings), self._skipped)

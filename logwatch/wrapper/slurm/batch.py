@@ -25,7 +25,7 @@ from logwatch.wrapper.history import History
 from logwatch.wrapper.signals import Inbox
 from logwatch.wrapper.site import Request, without
 from logwatch.wrapper.slurm.allocation import AllocationSite
-from logwatch.wrapper.slurm.requeue import exclude, final_status, requeue
+from logwatch.wrapper.slurm.requeue import exclude, final_status, requeue, undisturbed
 
 MAX_STEPS_ASIDE = 2
 """In a row. Past that, Slurm is not keeping to the exclude list, and requeueing again would never end."""
@@ -43,6 +43,7 @@ class BatchSite(AllocationSite):
             self.trial = replace(self.trial, id=f"{self.trial.id}_{job.task}")
         self.experiment = request.experiment or job.experiment
         self._started = (job.started or time.time()) - CLOCK_SKEW
+        self._restarts = job.restarts
         self._unreadable: SlurmError | None = None
         self._left_to_slurm: int | None = None
         self._may_exclude = True
@@ -50,7 +51,7 @@ class BatchSite(AllocationSite):
         say(self._mark)
 
     def take_up(self, history: History) -> bool:
-        restarts = self._job.restarts
+        restarts = self._restarts
         earlier = [attempt for attempt in history.attempts.values() if self._is_earlier(attempt)]
         if earlier and not restarts and not self._named:
             history.forget()  # Slurm has given out this job id before.
@@ -65,7 +66,7 @@ class BatchSite(AllocationSite):
 
     def starts_afresh(self, verdict: Verdict, latest: Attempt) -> bool:
         """A script may call `exec` several times, and the first call's success must not renew the second's restarts."""
-        finished = not verdict.retry or (verdict.outcome == "succeeded" and not self._job.restarts)
+        finished = not verdict.retry or (verdict.outcome == "succeeded" and not self._restarts)
         return finished and self._is_earlier(latest)
 
     def step_aside(self, verdict: Verdict, history: History) -> bool:
@@ -108,6 +109,7 @@ class BatchSite(AllocationSite):
             return attempt if troubled else replace(attempt, outcome="preempted")
         return attempt
 
+    @undisturbed()
     def why_unplaceable(self, excluded: Sequence[str]) -> str | None:
         if self.in_place or set(excluded) <= set(self._job.excluded):
             return None
@@ -150,9 +152,12 @@ class BatchSite(AllocationSite):
         self._say(f"requeueing job {self._job.id}{without(verdict)}")
         return requeue(self._job, verdict.exclude_nodes, self._say)
 
+    @undisturbed()
     def _refresh(self) -> None:
         try:
-            self._job, self._unreadable = read_job(str(self._job.number)), None
+            job, self._unreadable = read_job(str(self._job.number)), None
+            # While a job is completing, only its count of restarts tells for certain that it will run again.
+            self._job = replace(job, state="PENDING") if job.restarts > self._restarts else job
         except SlurmError as error:
             self._unreadable = error
         self.in_place = bool(self._unreadable) or not self._job.requeue

@@ -1,7 +1,8 @@
 """A job's changes to itself."""
 
 import signal
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from signal import Signals
 
 from logwatch.schedulers.slurm.client import SlurmError, run
@@ -13,23 +14,30 @@ TERM_WAIT = 5.0
 """Seconds."""
 
 
+@contextmanager
+def undisturbed() -> Iterator[None]:
+    """Puts off the SIGTERM with which Slurm ends the job, for us and for the Slurm commands that we run."""
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [Signals.SIGTERM])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+@undisturbed()
 def requeue(job: Job, excluded: Collection[str], say: Callable[[str], None]) -> bool:
     """Returns whether it could, once Slurm is ending the job: the script's next line must not start meanwhile."""
-    # Ignored, for scontrol to inherit. Blocked too, so that it can still be waited for.
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [Signals.SIGTERM])
-    handler = signal.signal(Signals.SIGTERM, signal.SIG_IGN)
     try:
         run(requeue_running(job))
     except SlurmError as error:
         say(f"could not requeue the job: {error}")
-        signal.signal(Signals.SIGTERM, handler)
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         return False
     exclude(job, excluded, say)
     signal.sigtimedwait([Signals.SIGTERM], TERM_WAIT)
     return True
 
 
+@undisturbed()
 def exclude(job: Job, excluded: Collection[str], say: Callable[[str], None]) -> None:
     """For a job that is waiting to run again."""
     try:

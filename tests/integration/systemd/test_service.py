@@ -109,6 +109,22 @@ def test_it_can_command_slurm_and_write_nowhere_else(start, slurm):
     assert slurm.run("sinfo", "-h", "-n", "n3", "-p", "p", "-o", "%E") == "test\n"
 
 
+def test_it_finds_a_slurm_job_and_reads_its_private_output(start, slurm):
+    machine = start("slurm: {}\n")
+    id = slurm.submit(f"chmod 600 slurm-$SLURM_JOB_ID.out; echo '{ECC}'; sleep 600")
+    assert eventually(lambda: verdicts(machine).get(f"slurm/t/{id}"), 90)["exclude_nodes"] == ["n1"]
+
+
+def test_a_user_runs_exec_though_the_machines_config_names_the_daemons_state(start):
+    machine = start(SOURCES + "state: /var/lib/logwatchd\n")
+    as_user = "env", "HOME=/home/user", "logwatch"
+    failed = machine.run(
+        *as_user, "exec", "--trial", "t7", "--", "sh", "-c", f"echo '{OOM}'; exit 9", user=OWNER, check=False
+    )
+    assert failed.returncode == 9 and "state folder" not in failed.stderr
+    assert "CUDA OOM" in machine.run(*as_user, "explain", "t7", user=OWNER).stdout
+
+
 def test_reload_takes_new_policies_and_fails_on_broken_ones(start):
     machine = start()
     pid = machine.show("MainPID")
