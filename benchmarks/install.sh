@@ -10,5 +10,6 @@ if ! command -v mtail >/dev/null || ! command -v syslog-ng >/dev/null; then
     apt-get install -y --no-install-recommends mtail syslog-ng-core
 fi
 tests/integration/postgres/install.sh
+TOOLS=${TOOLS:-/var/cache/logwatchd-tests} tests/integration/kubernetes/install.sh
 tests/integration/apt.sh iproute2 slurmctld slurmd slurm-client munge slurm-wlm-basic-plugins
 [ -x .cache/peers/bin/rg ] || micromamba create -y -p "$PWD/.cache/peers" -c conda-forge 'ripgrep=15'

@@ -17,6 +17,8 @@ controller:
   reportWaitSeconds: 5
   # Set this where an autoscaler adds nodes: a Job whose nodes are all excluded then waits for a new one.
   autoscaled: false
+  # Lets a policy with `terminate: true` end a running attempt that is then retried. It grants evicting any pod.
+  evict: false
   resources:
     requests: {cpu: 20m, memory: 96Mi}
     limits: {memory: 512Mi}

@@ -100,7 +100,7 @@ class Admission:
                 await view.until_current()
         gang = gang_of(metadata.annotations)
         # The first pod of a gang's new member has no history but the others'.
-        joins = (one for one in view.gang(workload.namespace, gang and gang.id) if not one.record.enforcement)
+        joins = (one for one in view.gang(workload.namespace, gang.id if gang else None) if not one.record.closed)
         tracked = view.trials.get(workload) or next(joins, None)
         if tracked is None or not tracked.troubled:
             return Answer()

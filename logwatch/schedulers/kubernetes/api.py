@@ -142,7 +142,16 @@ async def connect() -> AsyncIterator[Api]:
 
     try:
         api = Api(_credentials())
-    except (ConfigError, OSError, KeyError, TypeError, ValueError, AssertionError, yaml.YAMLError) as error:
+    except (
+        ConfigError,
+        OSError,
+        AttributeError,
+        KeyError,
+        TypeError,
+        ValueError,
+        AssertionError,
+        yaml.YAMLError,
+    ) as error:
         raise UsageError(f"cannot use the kubeconfig: {error}") from None
     try:
         yield api

@@ -142,9 +142,9 @@ class Controller:
         assert found is not None
         ruling = self.ruling(tracked)
         record, patch = ruling.record, dict[str, Any]()
-        if ruling.stops and not (found.has_ended or record.enforcement) and self._may_stop(tracked, ruling):
+        if ruling.stops and not record.closed and self._may_stop(tracked, ruling):
             patch["spec"], done = stop_patch(ruling, found)
-            record = replace(record, enforcement=done)
+            record = replace(record, enforcement=done, closed=True)
         annotations = _annotations(record, ruling)
         stored = found.metadata.annotations
         if names.RECORD_LABEL not in found.metadata.labels or any(stored.get(k) != v for k, v in annotations.items()):
@@ -163,6 +163,8 @@ class Controller:
             tracked.runs.pop(uid, None)
         for body in events_of(record, time.time()):
             await self._send(tracked, body)
+        if ruling.verdict.terminate and ruling.verdict.retry:
+            await self._evict(tracked, record)
         pending = any(run.outcome == "running" and not run.node for run in record.latest_runs)
         if pending and ruling.verdict.exclude_nodes and not found.has_ended:
             self._look_again(tracked, _PLACEMENT_SECONDS)
@@ -176,6 +178,22 @@ class Controller:
         if wait > 0:
             self._look_again(tracked, wait)
         return ruling.drained and wait <= 0
+
+    async def _evict(self, tracked: Tracked, record: Record) -> None:
+        """Ends the running attempt, for a policy with `terminate`, in the one way that leaves the workload alive."""
+        workload = tracked.workload
+        for run in record.latest_runs:
+            if run.outcome != "running" or run.uid not in tracked.runs:
+                continue
+            eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": run.pod}}
+            body = eviction | {"deleteOptions": {"preconditions": {"uid": run.uid}}}
+            try:
+                await self.api.create(f"/api/v1/namespaces/{workload.namespace}/pods/{run.pod}/eviction", body, Object)
+            except ApiError as error:
+                if error.status != 403:
+                    raise
+                message = "A policy asks to end this attempt, but logwatch may not evict pods"
+                return await self._send(tracked, event(workload, "NotTerminated", message, time.time()))
 
     def _look_again(self, tracked: Tracked, delay: float) -> None:
         if tracked.timer:

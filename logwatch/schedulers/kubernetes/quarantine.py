@@ -30,7 +30,8 @@ class KubernetesNodes:
         async with connect() as api:
             for left in reversed(range(_TRIES)):
                 is_name = re.fullmatch(r"[a-z0-9][-.a-z0-9]*", name)
-                if not (node := is_name and await api.get(f"{_NODES}/{name}", Node)):
+                node = await api.get(f"{_NODES}/{name}", Node) if is_name else None
+                if node is None:
                     raise LogwatchError(f"Kubernetes has no node {name}")
                 if (
                     QUARANTINE_ANNOTATION not in node.metadata.annotations

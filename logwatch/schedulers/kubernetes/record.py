@@ -20,8 +20,6 @@ from logwatch.schedulers.kubernetes.workloads import Workload
 MAX_RECORD_BYTES = 96 * 1024
 """Encoded. An object's annotations hold 256 KiB in all."""
 _MAX_PLAIN_BYTES = 8 << 20
-_PRECEDENCE: tuple[Outcome, ...] = ("preempted", "failed", "running", "succeeded", "unknown")
-"""An attempt's outcome is the first of these that any of its pods has. An eviction explains its peers' failures."""
 
 
 class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -34,6 +32,8 @@ class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Why it cannot be placed."""
     enforcement: str | None = None
     """What was done about a stop."""
+    closed: bool = False
+    """The workload has ended, or has been told to."""
 
     @property
     def gang(self) -> Gang | None:
@@ -79,18 +79,32 @@ class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return History(trial, attempts, reports, self.releases, peers)
 
     def runs_with(self, other: "Record") -> bool:
-        """Whether it is another member of this gang. One that was stopped before this one began is of an older gang."""
+        """Whether it is another member of this gang. One that ended before this one began is of an older gang."""
         gang, theirs = self.gang, other.gang
         if not (gang and theirs) or gang.error or theirs.error or other.workload == self.workload:
             return False
         if (gang.id, self.workload.namespace) != (theirs.id, other.workload.namespace):
             return False
-        ended = max(float("inf") if run.ended is None else run.ended for run in other.latest_runs)
-        return not (other.enforcement and ended < self.runs[0].created)
+        ended = max(max(run.created, run.ended or 0) for run in other.runs)
+        return not (other.closed and ended < self.runs[0].created)
+
+    def _outcome(self, runs: Sequence[Run]) -> Outcome:
+        """An eviction explains its peers' failures. So does a deletion, unless it is the clearing up after one."""
+        ends: dict[Outcome, float] = {}
+        for run in sorted(runs, key=lambda run: run.ended or 0):
+            ends.setdefault(run.outcome, run.ended or 0)
+        if "preempted" in ends:
+            return "preempted"
+        if "failed" in ends and ends["failed"] <= ends.get("killed", ends["failed"]):
+            return "failed"
+        if "killed" in ends:
+            # A queue pre-empts a Job by suspending it, which deletes its pods.
+            return "killed" if self.closed and runs[0] in self.latest_runs else "preempted"
+        return "running" if "running" in ends else "succeeded" if "succeeded" in ends else "unknown"
 
     def _attempt(self, number: int, runs: Sequence[Run]) -> Attempt:
         outcomes = {run.outcome for run in runs}
-        outcome = next((one for one in _PRECEDENCE if one in outcomes), "unknown")
+        outcome = self._outcome(runs)
         first = min((run for run in runs if run.outcome == outcome), key=lambda run: run.ended or 0, default=runs[0])
         # A rank that raised exits with 1, and its peers are then often killed by a signal.
         exit_codes = {run.exit_code for run in runs if run.outcome == outcome}
@@ -133,7 +147,7 @@ def encode_record(record: Record) -> str:
 def _ever_smaller(record: Record) -> Iterator[Record]:
     """Halves the pods, keeping first those with a node fault, then a lost pod of each attempt, then the newest."""
     yield record
-    lost = {run.attempt: run.uid for run in record.runs if run.outcome in ("failed", "preempted")}
+    lost = {run.attempt: run.uid for run in record.runs if run.is_lost}
 
     def worth(run: Run) -> tuple[object, ...]:
         actions = {finding.action for finding in run.report.findings} if run.report else set()

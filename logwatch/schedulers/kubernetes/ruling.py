@@ -29,7 +29,9 @@ def rule(
     record: Record, peers: Sequence[Record], found: WorkloadObject, cluster: Callable[[], Cluster | None], now: float
 ) -> Ruling:
     peers = [replace(peer, stop=None) for peer in peers if record.runs_with(peer)]
-    if not found.has_ended and record.enforcement in (None, _PER_INDEX):
+    if found.has_ended:
+        record = replace(record, closed=True)
+    if not record.closed:
         record = replace(record, stop=None, enforcement=None)
         excluded = record.history(peers).verdict().exclude_nodes
         if excluded and (nodes := cluster()):
@@ -53,7 +55,7 @@ def rule(
 def released(record: Record, by: str, now: float) -> Record:
     """The newest release covers all that the earlier ones did."""
     earlier = (replace(one, reports=()) for one in record.releases)
-    return replace(record, releases=(*earlier, record.history().release(by, now)), stop=None, enforcement=None)
+    return replace(record, releases=(*earlier, record.history().release(by, now)), closed=False)
 
 
 def _why_unplaceable(record: Record, peers: Sequence[Record], excluded: Sequence[str], cluster: Cluster) -> str | None:

@@ -31,7 +31,7 @@ class Run(Struct, frozen=True, kw_only=True, omit_defaults=True):
     created: float = 0
     ended: float | None = None
     outcome: Outcome = "running"
-    """`unknown` if it vanished unseen."""
+    """`killed` if it was simply deleted, and `unknown` if it vanished unseen."""
     exit_code: int | None = None
     report: PodReport | None = None
     needs: Needs = Needs()
@@ -44,8 +44,16 @@ class Run(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return bool(self.report and self.report.findings)
 
     @property
+    def is_lost(self) -> bool:
+        return self.outcome in ("failed", "preempted", "killed")
+
+    @property
+    def owes_report(self) -> bool:
+        return bool(self.node) and self.outcome in ("failed", "killed") and not self.is_reported
+
+    @property
     def is_troubled(self) -> bool:
-        return self.has_findings or self.outcome in ("failed", "preempted")
+        return self.has_findings or self.is_lost
 
     @property
     def is_reported(self) -> bool:
@@ -113,12 +121,13 @@ def _end(pod: Pod, gone: bool) -> tuple[Outcome, float | None, int | None]:
     asked_to_go = _seconds(deleted) - pod.metadata.deletion_grace_period_seconds if deleted else None
     if pod.status.phase == "Succeeded":
         return "succeeded", finished, 0
-    if not pod.has_ended:
-        return ("preempted", asked_to_go or 0, None) if gone or deleted else ("running", None, None)
+    interrupted = asked_to_go is not None and not (pod.has_ended and first and finished <= asked_to_go)
     # A kubelet that evicts or rejects a pod gives a reason. A container that merely exits leaves none.
     taken_away = pod.condition("DisruptionTarget") or pod.status.reason not in ("", "DeadlineExceeded")
-    if taken_away or (asked_to_go is not None and (not first or asked_to_go < finished)):
-        return "preempted", min(finished, asked_to_go or finished), None
+    if not (pod.has_ended or interrupted or gone):
+        return "running", None, None
+    if taken_away or interrupted or not pod.has_ended:
+        return "preempted" if taken_away else "killed", asked_to_go or finished, None
     return "failed", finished, first.exit_code if first else None
 
 

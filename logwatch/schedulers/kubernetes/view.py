@@ -105,9 +105,9 @@ class View:
         run = tracked.runs[uid] = run_of(pod, gone).after(earlier)
         if run == earlier and not gone:
             return
-        if run.outcome != "failed" or run.is_reported:
+        if not run.owes_report:
             tracked.failed_at.pop(uid, None)
-        elif earlier is None or earlier.outcome != "failed":
+        elif not (earlier and earlier.owes_report):
             tracked.failed_at[uid] = time.monotonic()
         tracked.version += 1
         tracked.troubled |= run.is_troubled

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tests.support import eventually
 
-TOOLS = Path(os.environ.get("TOOLS", "")) / "kubernetes/bin"
+TOOLS = Path(os.environ.get("TOOLS", "/var/cache/logwatchd-tests")) / "kubernetes/bin"
 CHART = Path(__file__).parents[3] / "deploy/helm/logwatch"
 SERVER = "https://127.0.0.1:16443"
 HOME = "logwatch"
@@ -19,9 +19,7 @@ NODES = ("n1", "n2", "n3")
 def make_certificate(folder):
     """`tls.crt` and `tls.key`, self-signed for 127.0.0.1."""
     folder.mkdir(exist_ok=True)
-    command = (
-        "openssl req -x509 -newkey rsa:2048 -nodes -days 2 -keyout tls.key -out tls.crt"
-    )
+    command = "openssl req -x509 -newkey rsa:2048 -nodes -days 2 -keyout tls.key -out tls.crt"
     names = ["-subj", f"/CN={secrets.token_hex(4)}", "-addext", "subjectAltName=IP:127.0.0.1"]
     subprocess.run([*command.split(), *names], cwd=folder, check=True, capture_output=True)
 
@@ -110,7 +108,7 @@ class Cluster:
         self.helm("upgrade", "--install", HOME, CHART, "--namespace", HOME, "--create-namespace", *options)
 
     def kubeconfig_of(self, account, *token_options):
-        """Acts as one of the chart's service accounts. The token is in a file, as in a pod, and a new call rotates it."""
+        """Acts as one of the chart's service accounts. The token is in a file, and a new call rotates it."""
         token = self.folder / f"{account}.token"
         token.write_text(self.kubectl("create", "token", account, "-n", HOME, *token_options))
         return self.write_kubeconfig(account, {"tokenFile": str(token)}, HOME)

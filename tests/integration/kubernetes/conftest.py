@@ -3,6 +3,7 @@ import itertools
 import pytest
 
 from tests.integration.kubernetes.cluster import Cluster
+from tests.integration.kubernetes.controller import Controller
 from tests.integration.kubernetes.jobs import Jobs
 
 _numbers = itertools.count()
@@ -26,3 +27,15 @@ def jobs(cluster):
     namespace = f"team-{next(_numbers)}"
     cluster.add_namespace(namespace)
     return Jobs(cluster, namespace)
+
+
+@pytest.fixture(scope="module")
+def controller(cluster, tmp_path_factory):
+    controller = Controller(cluster, tmp_path_factory.mktemp("controller"))
+    try:
+        controller.start()
+        controller.receive_reviews()
+        yield controller
+    finally:
+        controller.kill()
+    assert "Traceback" not in controller.log.read_text(), controller.log.read_text()

@@ -1,11 +1,12 @@
 """Jobs in one namespace, with the test playing their kubelet."""
 
 import json
+import os
 import time
 from datetime import UTC, datetime
 
-from logwatch.schedulers.kubernetes.names import READER_LABEL, REPORT_CONDITION, SIDECAR_CONTAINER
-from tests.support import eventually
+from logwatch.schedulers.kubernetes.names import READER_LABEL, REPORT_CONDITION, SIDECAR_CONTAINER, VERDICT_ANNOTATION
+from tests.support import eventually, logwatch
 
 PATIENCE = 120
 PREFERS_N1 = {
@@ -105,3 +106,24 @@ class Jobs:
         if evicted:
             status["conditions"] = [{"type": "DisruptionTarget", "status": "True", "reason": "EvictionByEvictionAPI"}]
         self.set_status(pod, **status)
+
+    def fail(self, pod, report, **options):
+        """Ends a pod whose agent has already reported, and lets the Job replace it soon."""
+        self.publish(pod, report)
+        self.end(pod, **{"ago": 7} | options)
+
+    def verdict(self, name, starts="", kind="job"):
+        """Waits until the controller's summary starts so."""
+
+        def summary():
+            text = self.get(kind, name)["metadata"].get("annotations", {}).get(VERDICT_ANNOTATION, "")
+            return text.startswith(starts) and text
+
+        return eventually(summary, PATIENCE)
+
+    def events(self, reason):
+        return [one["message"] for one in self.get("events")["items"] if one["reason"] == reason]
+
+    def logwatch(self, *args, kubeconfig=None):
+        """The command, on a workstation."""
+        return logwatch(*args, env=os.environ | {"KUBECONFIG": str(kubeconfig or self.cluster.kubeconfig)})
