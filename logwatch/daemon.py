@@ -28,6 +28,7 @@ from logwatch.schedulers.controls import node_controls
 from logwatch.server.access import TOKEN, operator_token
 from logwatch.server.api import TrialApi
 from logwatch.server.app import make_app, serving
+from logwatch.server.experiments import ExperimentApi
 from logwatch.server.metrics import ReaderMetrics, new_registry
 from logwatch.server.nodes import NodeApi
 from logwatch.server.page import StatusPage
@@ -71,6 +72,9 @@ class Daemon:
             lambda: upkeep.age_out(engine),
         ]
         """What runs until the daemon stops. If one fails, the daemon does."""
+        self.registry.register(experiments := ExperimentApi(engine))
+        self.app.add_routes(experiments.routes())
+        self.jobs.append(experiments.run)
         if engine.config.kernel:
             self.jobs.append(KernelLog(engine).run)
         if engine.config.slurm:

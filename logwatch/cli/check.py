@@ -64,6 +64,7 @@ def _as_json(settings: Settings) -> dict[str, Any]:
         **asdict(settings.limits),
         "resources": asdict(settings.resources) | {"slots_per_trial": settings.resources.slots},
         "bind_mounts": settings.bind_mounts,
+        "experiments": settings.sweeps,
         "switched_off": [{"name": policy.name, "origin": policy.origin} for policy in settings.switched_off],
         "origins": dict(settings.origins),
     }

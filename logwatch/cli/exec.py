@@ -72,7 +72,8 @@ def command(
 
     site = _site(Request(argv=argv, trial=trial, experiment=experiment, node=config.node))
     history = History(FileStore(config.state), site.trial, _say)
-    job = Job(argv=argv, policies=settings.policies, limits=limits, gang=gang_in(settings), stall=stall)
+    sweep = settings.sweep_for(site.experiment)
+    job = Job(argv=argv, policies=settings.policies, limits=limits, gang=gang_in(settings), sweep=sweep, stall=stall)
     status = Retries(job, site, history, _say, show, show_success=config.json).run()
     history.age_out(config.retention)
     if status < 0:

@@ -22,6 +22,7 @@ COMMANDS = (
     "release",
     "doctor",
     "plan",
+    "experiments",
     "nodes",
     "sidecar",
     "agent",

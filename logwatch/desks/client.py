@@ -13,6 +13,7 @@ from logwatch.errors import LogwatchError, UsageError
 from logwatch.ledger.explanation import Explanation
 from logwatch.ledger.history import UnknownTrial
 from logwatch.ledger.local import socket_address
+from logwatch.model.experiment import Experiment
 from logwatch.model.verdict import Verdict
 
 T = TypeVar("T")
@@ -54,9 +55,15 @@ class Client:
         return json.decode(data, type=kind)
 
     def status(self) -> Iterator[Verdict]:
+        return self._pages(Page[Verdict], "/api/v1/trials")
+
+    def experiments(self) -> list[Experiment]:
+        return list(self._pages(Page[Experiment], "/api/v1/experiments"))
+
+    def _pages(self, kind: type[Page[T]], path: str) -> Iterator[T]:
         after: str | None = ""
         while after is not None:
-            page = self.call(Page[Verdict], "/api/v1/trials?" + urlencode({"after": after, "limit": 1000}))
+            page = self.call(kind, f"{path}?" + urlencode({"after": after, "limit": 1000}))
             yield from page.items
             after = page.next
 

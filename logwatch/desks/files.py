@@ -4,9 +4,11 @@ import os
 import time
 from collections.abc import Iterator
 
+from logwatch.decisions.experiments import RollUp
 from logwatch.ledger.explanation import Explanation
 from logwatch.ledger.files import FileStore
-from logwatch.ledger.history import History, resolve
+from logwatch.ledger.history import History, RollUps, resolve
+from logwatch.model.experiment import Experiment, Waiting
 from logwatch.model.verdict import Verdict
 
 
@@ -15,8 +17,14 @@ class FilesDesk:
         self._store = FileStore(state)
 
     def status(self) -> Iterator[Verdict]:
-        verdicts = (History.of(trial, self._store).verdict() for trial in self._store.trials())
-        return (verdict for verdict in verdicts if verdict.findings)
+        roll_ups: RollUps = {}
+        for trial in self._store.trials():
+            verdict = (history := History.of(trial, self._store, roll_ups)).verdict()
+            if verdict.findings or (history.experiment and not verdict.retry):
+                yield verdict
+
+    def experiments(self) -> list[Experiment]:
+        return [RollUp(members, Waiting(*key)).report() for key, members in sorted(self._store.experiments().items())]
 
     def explain(self, name: str) -> Explanation:
         return Explanation.of(self._history(name))

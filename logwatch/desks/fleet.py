@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import sys
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import closing
 from typing import TypeVar
@@ -10,10 +11,12 @@ from logwatch.config.load import this_host
 from logwatch.config.schema import Config
 from logwatch.fleet.link import Link
 from logwatch.fleet.questions import Questions
+from logwatch.ledger.experiments import experiment_at, experiment_keys
 from logwatch.ledger.explanation import Explanation, explain
 from logwatch.ledger.history import Listing
 from logwatch.ledger.postgres import Postgres
 from logwatch.ledger.shared import SharedLedger
+from logwatch.model.experiment import Experiment
 from logwatch.model.trial import Trial
 from logwatch.model.verdict import Verdict
 
@@ -32,6 +35,11 @@ class FleetDesk:
             while trials := ledger.trials_with_findings(after):
                 yield from (listing.verdict(trial, ledger) for trial in trials)
                 after = trials[-1].key
+
+    def experiments(self) -> list[Experiment]:
+        with closing(Postgres(self._url)) as database:
+            ledger = SharedLedger(database)
+            return [experiment_at(key, ledger) for key in experiment_keys(ledger, "", sys.maxsize)]
 
     def explain(self, name: str) -> Explanation:
         return self._ask(name, lambda link, _, trial: link.call(lambda ledger: explain(trial, ledger)))

@@ -9,10 +9,11 @@ from functools import lru_cache
 from logwatch.config.schema import Config
 from logwatch.documents.limits import MAX_BYTES
 from logwatch.errors import UsageError
+from logwatch.model.experiment import Objective
 from logwatch.policy.layers import Layer, layer_files, operator_layers, parse_layers, pool_layers
 from logwatch.policy.merge import Settings, merge
 from logwatch.policy.policy import Policy
-from logwatch.tailer.cursor import Layering
+from logwatch.tailer.cursor import Layering, Log
 from logwatch.tailer.opening import open_regular
 
 log = logging.getLogger(__name__)
@@ -69,6 +70,14 @@ class Catalog:
 
     def policies(self, layering: Layering) -> tuple[Policy, ...]:
         return self.settings(layering).policies
+
+    def objective(self, log: Log) -> Objective | None:
+        settings = self.settings(log.layering)
+        # A config's name can put bare logs in an experiment, but not a job that a scheduler started.
+        if not settings.sweeps or (log.started and not log.experiment):
+            return None
+        sweep = settings.sweep_for(log.experiment)
+        return sweep.objective if sweep and (log.experiment or sweep.name) else None
 
     def last_settings(self, layering: Layering) -> Settings:
         """As of the last lookup. It reads no file."""

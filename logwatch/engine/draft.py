@@ -12,6 +12,7 @@ from logwatch.model.trial import Attempt
 from logwatch.pipeline.stalls import Stalls
 from logwatch.pipeline.tally import MAX_EXCLUDING_ORIGINS, Origin, Tally
 from logwatch.pipeline.terms import with_terms
+from logwatch.pipeline.values import extended
 from logwatch.policy.merge import Settings
 from logwatch.tailer.cursor import Log
 from logwatch.tailer.file import Progress
@@ -30,6 +31,7 @@ class _Evidence:
         self.endings: dict[str, Ending] = {ending.file: ending for ending in report.endings} if report else {}
         self.sequence = report.sequence if report else 0
         self.faulted = dict(report.faulted) if report else {}
+        self.observation = report.observation if report else None
         self._seen: dict[object, int] = {}
 
     def add(self, matches: list[Match], origin: Origin) -> Change | None:
@@ -101,7 +103,7 @@ class Draft:
         return self.attempt is not attempt
 
     def take(self, visit: Progress, now: float) -> Change | None:
-        if not (self._found or visit.matches or visit.ending):
+        if not (self._found or visit.matches or visit.ending or visit.observation):
             return None
         origin, evidence = visit.log.origin, self._evidence
         change = evidence.add(visit.matches, origin) if visit.matches else None
@@ -110,6 +112,10 @@ class Draft:
                 evidence.faulted[match.policy.label] = self.active or now
         if self.attempt.outcome == "running":
             evidence.stalls.see(visit.matches, origin, now)
+        if visit.observation:
+            known, sweep = evidence.observation, self.attempt.sweep
+            evidence.observation = extended(known, visit.observation, sweep and sweep.objective, self.active or now)
+            change = change or ("more" if evidence.observation != known else None)
         endings = evidence.endings
         if visit.ending is not None:
             if endings.get(origin.file) != visit.ending and evidence.make_room(visit.ending):
@@ -137,4 +143,5 @@ class Draft:
             endings=tuple(evidence.endings.values()),
             complete=self.complete,
             faulted=dict(evidence.faulted),
+            observation=evidence.observation,
         )

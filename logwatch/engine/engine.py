@@ -71,7 +71,7 @@ class Engine:
             ledger.remember("reader", reader := f"{self.node}/{os.urandom(4).hex()}")
         self.reader = reader
         self.recorder = Recorder(ledger, self.judge, reader, lambda log: self.catalog.last_settings(log.layering), live)
-        self.tailer = Tailer(self.catalog.policies, self.recorder, tasks, live)
+        self.tailer = Tailer(self.catalog.policies, self.recorder, tasks, live, self.catalog.objective)
         self.sources = [pattern_source(source, config) for source in config.sources]
         for source in self.sources:
             self.tailer.add(source)
@@ -106,7 +106,7 @@ class Engine:
 
     async def find_trial(self, name: str, owner: str | None = None) -> Trial:
         """With an `owner`, other owners' trials do not exist."""
-        async with _bounded(name):
+        async with _bounded(name), self.recorder.unless_paused():
             await self.mounts.follow()
             await self.tailer.find()
         known = [*self.ledger.named(name), *self.tailer.trials]
@@ -122,7 +122,24 @@ class Engine:
         errors = await self._read_trials([trial], failed)
         if (attempts := self.ledger.attempts(trial)) and attempts[-1].gang_id:
             errors += await self._read_trials(await self._peers(attempts[-1]))
+        if attempts and _may_be_saved(attempts[-1]):
+            await self._read_trials(self.ledger.experiment(attempts[-1]))
         return errors
+
+    async def read_experiments(self, owner: str | None = None) -> set[Trial]:
+        """The barrier for every trial that belongs to an experiment, or for one owner's. Returns them."""
+        async with _bounded("the experiments"):
+            await self.mounts.follow()
+            await self.tailer.find()
+            files = [file for file in self.tailer.files.values() if owner in (None, file.log.trial.owner)]
+            layerings = {file.log.layering for file in files}
+            current = await self.catalog_worker.run_alone(partial(self.catalog.current, layerings))
+            files = [file for file in files if file.log.experiment or current[file.log.layering].sweeps]
+            for file in files:
+                if file not in self.tailer.errors:
+                    self.recorder.note(file.log)
+            await self._read_trials(trials := {file.log.trial for file in files})
+        return trials
 
     async def _peers(self, attempt: Attempt) -> set[Trial]:
         """Among them are those that the ledger has yet to hear of."""
@@ -150,7 +167,7 @@ class Engine:
 
     async def catch_up(self, trial: Trial, failed: bool = False) -> list[str]:
         """`read_to_end` within a bound. `failed` speaks of the latest attempt."""
-        async with _bounded(trial.id):
+        async with _bounded(trial.id), self.recorder.unless_paused():
             return await self.read_to_end(trial, self._latest(trial) if failed else None)
 
     def record_end(self, attempt: Attempt, complete: bool) -> None:
@@ -195,6 +212,12 @@ class Engine:
 
         self.recorder.commit(write)
         return self.history(trial).verdict()
+
+
+def _may_be_saved(attempt: Attempt) -> bool:
+    """Whether a goal in another trial's unread log could keep its experiment from failing."""
+    objective = attempt.sweep and attempt.sweep.objective
+    return attempt.failure_limited and attempt.scheduler is None and bool(objective and objective.goal is not None)
 
 
 @asynccontextmanager

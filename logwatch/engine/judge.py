@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from logwatch.decisions.faults import faults_in
-from logwatch.ledger.history import History
+from logwatch.ledger.history import History, RollUps
 from logwatch.ledger.nodes import Nodes
 from logwatch.ledger.outbox import Outbox
 from logwatch.ledger.store import Store, digest, encoded
@@ -24,12 +24,15 @@ class Judge:
         return verdicts[trial], new
 
     def judge_all(self, trials: Iterable[Trial], now: float) -> tuple[dict[Trial, Verdict], list[Decision]]:
-        """Judges the other members of their gangs too, and each gang once."""
+        """Judges the other members of their gangs too, and each gang once, and the rest of a failed experiment."""
         verdicts: dict[Trial, Verdict] = {}
-        new = []
-        for trial in trials:
+        new, queue = [], list(trials)
+        roll_ups: RollUps = {}
+        for trial in queue:
             if trial not in verdicts:
-                history = History.of(trial, self._store)
+                history = History.of(trial, self._store, roll_ups)
+                if (experiment := history.experiment) and experiment.failed_by == trial:
+                    queue += experiment.remaining
                 for member, verdict in zip(history.members, history.verdicts(), strict=True):
                     verdicts[member.trial] = verdict
                     new += self._record(member, verdict, now)
@@ -43,6 +46,8 @@ class Judge:
     def _record(self, history: History, verdict: Verdict, now: float) -> list[Decision]:
         trial, gang, new = history.trial, history.attempts[-1].gang, []
         if gang and (gang.error or verdict.findings or not verdict.retry):
+            self._store.show_in_status(trial)
+        if history.experiment and not verdict.retry:
             self._store.show_in_status(trial)
         if not self.records:
             return []

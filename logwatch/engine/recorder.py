@@ -9,7 +9,8 @@ import asyncio
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 
 from logwatch.engine.batch import Batch, stored_clocks
 from logwatch.engine.batch import Commit as Commit
@@ -54,6 +55,8 @@ class Recorder:
         self.matches: Counter[tuple[str, str]] = Counter()
         """Committed matches, by policy and action."""
         self.paused_since: float | None = None
+        self._impatient: set[asyncio.Timeout] = set()
+        self._failure = ""
         for stored in stored_clocks(ledger):
             draft = self.draft(stored.trial, stored.attempt)
             draft.stalls.clocks = stored.clocks
@@ -155,12 +158,29 @@ class Recorder:
         while True:
             try:
                 self.commit()
-            except LedgerError:
+            except LedgerError as error:
                 if not self._patient:
                     raise
+                self._failure = str(error)
+                while self._impatient:
+                    self._impatient.pop().reschedule(0)
                 await asyncio.sleep(RETRY_SECONDS)
             else:
                 return
+
+    @asynccontextmanager
+    async def unless_paused(self) -> AsyncIterator[None]:
+        """Fails work that waits for reading, with the cause, once reading waits for the ledger."""
+        try:
+            async with asyncio.timeout(None) as limit:
+                self._impatient.add(limit)
+                yield
+        except TimeoutError:
+            if not limit.expired():
+                raise
+            raise LedgerError(f"{self._failure}; reading is paused until it can be written") from None
+        finally:
+            self._impatient.discard(limit)
 
     def commit(self, also: Callable[[], None] | None = None) -> None:
         """Makes everything so far durable, with whatever `also` writes. If that fails, it is all still pending."""
@@ -195,7 +215,7 @@ class Recorder:
         """Returns whether it may change a verdict."""
         where, file, batch = visit.log, visit.file, self._batch
         draft = self.drafts.get((where.trial, where.attempt))
-        if not (visit.read or visit.matches or visit.ending or (visit.first and not visit.error)):
+        if not (visit.read or visit.matches or visit.ending or visit.observation or (visit.first and not visit.error)):
             return False
         draft = draft or self.draft(where.trial, where.attempt, where.experiment)
         if visit.first or visit.matches or now - draft.touched > _TOUCH_SECONDS:

@@ -80,6 +80,10 @@ class FleetEngine(Engine):
                 raise
             return local
 
+    async def read_experiments(self, owner: str | None = None) -> set[Trial]:
+        async with self._asking(*(trials := await super().read_experiments(owner))):
+            return trials
+
     async def verdict(self, trial: Trial, exit_code: int | None = None) -> Verdict:
         errors = await self.catch_up(trial, failed=bool(exit_code))
         try:

@@ -18,7 +18,10 @@ from typing import Generic, TypeVar
 import msgspec
 
 from logwatch.config.load import default_state
+from logwatch.decisions.experiments import RollUp
 from logwatch.errors import LogwatchError
+from logwatch.ledger.history import History
+from logwatch.model.experiment import Waiting
 from logwatch.model.report import Release, Report
 from logwatch.model.trial import Attempt, Trial
 
@@ -76,6 +79,18 @@ class FileStore:
 
     def cluster(self) -> None:
         """`exec` keeps no list of nodes."""
+
+    def roll_up(self, experiment: str, owner: str) -> RollUp:
+        return RollUp(self.experiments().get((experiment, owner), []), Waiting(experiment, owner))
+
+    def experiments(self) -> dict[tuple[str, str], list[History]]:
+        """The trials of each, by its name and owner."""
+        members: dict[tuple[str, str], list[History]] = {}
+        for trial in self.trials():
+            if (attempts := self.attempts(trial)) and (name := attempts[-1].experiment):
+                history = History(trial, attempts, self.reports(trial), self.releases(trial))
+                members.setdefault((name, trial.owner), []).append(history)
+        return members
 
     def put_attempt(self, attempt: Attempt) -> None:
         self._put(attempt.trial, f"attempt-{attempt.number}", attempt)

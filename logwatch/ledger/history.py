@@ -5,12 +5,16 @@ from typing import Protocol
 
 from msgspec import Struct
 
+from logwatch.decisions.experiments import RollUp
 from logwatch.decisions.gangs import decide_gang
 from logwatch.errors import LogwatchError
 from logwatch.model.report import Release, Report
 from logwatch.model.trial import Attempt, Trial
 from logwatch.model.verdict import Verdict
 from logwatch.placement import Cluster
+
+RollUps = dict[tuple[str, str], RollUp]
+"""By name and owner. Whoever judges many trials at once keeps one, so that each experiment is read once."""
 
 
 class UnknownTrial(LogwatchError):
@@ -30,6 +34,8 @@ class Records(Protocol):
     def cluster(self) -> Cluster | None:
         """The `nodes:` list."""
 
+    def roll_up(self, experiment: str, owner: str) -> RollUp: ...
+
 
 class History(Struct, frozen=True):
     trial: Trial
@@ -39,20 +45,27 @@ class History(Struct, frozen=True):
     peers: "Sequence[History]" = ()
     """The other members of its gang."""
     cluster: Callable[[], Cluster | None] | None = None
+    experiment: RollUp | None = None
+    """Only where its config sets a failure limit."""
 
     @classmethod
-    def of(cls, trial: Trial, records: Records) -> "History":
-        own = cls._alone(trial, records)
+    def of(cls, trial: Trial, records: Records, roll_ups: RollUps | None = None) -> "History":
+        roll_ups = {} if roll_ups is None else roll_ups
+        own = cls._alone(trial, records, roll_ups)
         latest, peers = own.attempts[-1], []
         if latest.gang_id:
-            others = (cls._alone(other, records) for other in records.gang(latest) if other != trial)
+            others = (cls._alone(other, records, roll_ups) for other in records.gang(latest) if other != trial)
             peers = [other for other in others if other.attempts[-1].gang_id == latest.gang_id]
-        return cls(trial, own.attempts, own.reports, own.releases, peers, records.cluster)
+        return cls(trial, own.attempts, own.reports, own.releases, peers, records.cluster, own.experiment)
 
     @classmethod
-    def _alone(cls, trial: Trial, records: Records) -> "History":
+    def _alone(cls, trial: Trial, records: Records, roll_ups: RollUps) -> "History":
         attempts = sorted(records.attempts(trial), key=lambda attempt: attempt.number) or [Attempt(trial)]
-        return cls(trial, attempts, records.reports(trial), records.releases(trial))
+        experiment = None
+        if attempts[-1].failure_limited:
+            key = attempts[-1].experiment or "", trial.owner
+            experiment = roll_ups[key] = roll_ups.get(key) or records.roll_up(*key)
+        return cls(trial, attempts, records.reports(trial), records.releases(trial), experiment=experiment)
 
     @property
     def members(self) -> "list[History]":
@@ -64,7 +77,8 @@ class History(Struct, frozen=True):
 
     def verdicts(self) -> list[Verdict]:
         """One for each of `members`."""
-        return decide_gang(self.members, self.cluster)
+        verdicts = zip(self.members, decide_gang(self.members, self.cluster), strict=True)
+        return [one.experiment.over(one, verdict) if one.experiment else verdict for one, verdict in verdicts]
 
     def release(self, by: str, now: float) -> Release:
         latest = self.attempts[-1]
@@ -77,10 +91,11 @@ class Listing:
 
     def __init__(self) -> None:
         self._ahead: dict[Trial, Verdict] = {}
+        self._roll_ups: RollUps = {}
 
     def verdict(self, trial: Trial, records: Records) -> Verdict:
         if trial not in self._ahead:
-            history = History.of(trial, records)
+            history = History.of(trial, records, self._roll_ups)
             self._ahead.update(zip((member.trial for member in history.members), history.verdicts(), strict=True))
         return self._ahead.pop(trial)
 

@@ -46,6 +46,8 @@ def merged(known: Attempt, new: Attempt) -> Attempt:
         nodes=tuple(dict.fromkeys((*known.nodes, *new.nodes))),
         started=known.started or new.started,
         experiment=winner.experiment or other.experiment,
+        sweep=new.sweep or known.sweep,
+        ended_under=winner.ended_under or (winner.sweep if winner.ended and new.sweep != winner.sweep else None),
         gang=winner.gang or other.gang,
         needs=winner.needs or other.needs,
     )

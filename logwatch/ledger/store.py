@@ -1,14 +1,18 @@
 """Attempts, reports, releases and decisions in a SQL database. Each is a JSON body beside the columns that find it."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from msgspec import json
 
+from logwatch.decisions.experiments import RollUp
 from logwatch.ledger.database import Database, migrate
+from logwatch.ledger.history import History
 from logwatch.model.decision import Decision
+from logwatch.model.experiment import Waiting
 from logwatch.model.needs import Node
 from logwatch.model.report import Release, Report
 from logwatch.model.trial import Attempt, Trial
@@ -19,6 +23,7 @@ T = TypeVar("T")
 QUARANTINE = Trial("quarantine", "logwatch")
 """Stands in the outbox for what belongs to no trial."""
 _SUFFIX_CHARS = 500
+_IN_EXPERIMENT = "trial IN (SELECT trial FROM attempts WHERE experiment = ?)"
 
 MIGRATIONS = (
     (
@@ -29,6 +34,8 @@ MIGRATIONS = (
         """CREATE TABLE attempts (trial TEXT, number BIGINT, running_under TEXT, experiment TEXT, body TEXT NOT NULL,
            gang TEXT, PRIMARY KEY (trial, number))""",
         "CREATE INDEX attempts_by_gang ON attempts (gang) WHERE gang IS NOT NULL",
+        "CREATE INDEX attempts_by_experiment ON attempts (experiment) WHERE experiment IS NOT NULL",
+        "CREATE TABLE waiting (experiment TEXT PRIMARY KEY, owner TEXT NOT NULL, body TEXT NOT NULL)",
         "CREATE TABLE listed_nodes (body TEXT NOT NULL)",
         "CREATE INDEX attempts_running ON attempts (running_under) WHERE running_under IS NOT NULL",
         """CREATE TABLE reports (trial TEXT, attempt BIGINT, reader TEXT, sequence BIGINT NOT NULL, body TEXT NOT NULL,
@@ -72,6 +79,10 @@ def digest(text: str) -> str:
 
 def _gang(attempt: Attempt) -> str | None:
     return attempt.gang_id and encoded((attempt.trial.owner, attempt.gang_id))
+
+
+def experiment_key(name: str, owner: str) -> str:
+    return encoded((name, owner))
 
 
 @lru_cache(maxsize=1)
@@ -124,7 +135,7 @@ class Store:
                     a.trial.key,
                     a.number,
                     a.scheduler if a.outcome == "running" else None,
-                    a.experiment,
+                    a.experiment and experiment_key(a.experiment, a.trial.owner),
                     encoded(a),
                     _gang(a),
                 )
@@ -143,6 +154,27 @@ class Store:
         """The trials that have had an attempt in its gang."""
         statement = "SELECT body FROM trials WHERE trial IN (SELECT trial FROM attempts WHERE gang = ?)"
         return self.select(Trial, statement, _gang(attempt))
+
+    def experiment(self, attempt: Attempt) -> list[Trial]:
+        """The trials of its experiment."""
+        key = experiment_key(attempt.experiment or "", attempt.trial.owner)
+        return self.select(Trial, f"SELECT body FROM trials WHERE {_IN_EXPERIMENT}", key)
+
+    def roll_up(self, experiment: str, owner: str) -> RollUp:
+        """It takes four queries, however many trials there are."""
+        key = experiment_key(experiment, owner)
+        attempts, reports, releases = (defaultdict[str, list[Any]](list) for _ in range(3))
+        for table, kind, order, by_trial in (
+            ("attempts", Attempt, "number", attempts),
+            ("reports", Report, "attempt, reader", reports),
+            ("releases", Release, "number", releases),
+        ):
+            statement = f"SELECT trial, body FROM {table} WHERE {_IN_EXPERIMENT} ORDER BY {order}"
+            for trial, body in self.database.execute(statement, key):
+                by_trial[trial].append(json.decode(body, type=kind))
+        members = [History(own[0].trial, own, reports[trial], releases[trial]) for trial, own in attempts.items()]
+        waiting = self.select(Waiting, "SELECT body FROM waiting WHERE experiment = ?", key)
+        return RollUp(members, waiting[0] if waiting else Waiting(experiment, owner))
 
     def put_nodes(self, nodes: Sequence[Node]) -> None:
         """The `nodes:` list."""

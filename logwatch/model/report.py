@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from logwatch.model.ending import Ending
+from logwatch.model.experiment import Observation
 from logwatch.model.finding import Finding
 from logwatch.model.trial import Trial
 
@@ -22,6 +23,7 @@ class Report(Struct, frozen=True, kw_only=True):
     """The attempt has ended and its logs have been read to their end."""
     faulted: dict[str, float] = {}
     """When each policy that excludes a node last matched, by the clock of the ledger that holds the report."""
+    observation: Observation | None = None
 
     @property
     def node(self) -> str:

@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from logwatch.model.experiment import Sweep
 from logwatch.model.needs import Gang, Needs
 
 Outcome = Literal["running", "succeeded", "failed", "preempted", "killed", "unknown"]
@@ -61,6 +62,17 @@ class Attempt(Struct, frozen=True, omit_defaults=True):
     """What the scheduler was told at its end, or would have been."""
     gpus: tuple[str, ...] = ()
     """The devices that it holds, such as `/dev/nvidia3`, where that is known."""
+    sweep: Sweep | None = None
+    """What its experiment's config asks for."""
+    ended_under: Sweep | None = None
+    """What it asked for when the attempt ended, if that has changed since."""
+    awaits_retry: bool = False
+    """Its scheduler will run it again unless the verdict forbids that."""
+
+    @property
+    def failure_limited(self) -> bool:
+        """Whether the failures of its experiment's other trials can stop it."""
+        return bool(self.experiment and self.sweep and self.sweep.fails_at)
 
     @property
     def gang_id(self) -> str | None:

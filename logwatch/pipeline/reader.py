@@ -16,15 +16,17 @@ from logwatch.lines.containers import Fragment
 from logwatch.lines.framer import GAP, Framer
 from logwatch.matcher.match import Match
 from logwatch.matcher.matcher import matcher_for
+from logwatch.matcher.rule import CONFIG_ECHO
 from logwatch.model.ending import Ending
+from logwatch.model.experiment import Objective, Observation
 from logwatch.pipeline.ending import MARKERS, read_ending
+from logwatch.pipeline.values import observe, observe_unfinished
 from logwatch.policy.policy import Policy
 
 BLOCK_BYTES = 256 * 1024
 TAIL_BYTES = 1024 * 1024
 TROUBLE_BYTES = 128 * 1024
 
-CONFIG_ECHO = b'"log_policies":'
 _LINE_END = re.compile(rb"[\r\n]")
 
 
@@ -53,10 +55,12 @@ class LogReader:
         "_early",
         "_framer",
         "_matcher",
+        "_observation",
         "_paused",
         "_troubled_until",
         "long_lines",
         "nodes",
+        "objective",
         "position",
         "timeouts",
     )
@@ -75,10 +79,17 @@ class LogReader:
         self.nodes = nodes
         self.long_lines = 0
         self.timeouts = 0
+        self.objective: Objective | None = None
+        self._observation: Observation | None = None
         self.use(policies)
 
     def use(self, policies: tuple[Policy, ...]) -> None:
         self._matcher = matcher_for(policies, MARKERS)
+
+    def take_observation(self) -> Observation | None:
+        """The values of `objective` that have been read since the last call."""
+        observation, self._observation = self._observation, None
+        return observation
 
     def state(self) -> ReaderState:
         framer = self._framer
@@ -126,6 +137,9 @@ class LogReader:
     def pause(self) -> list[Match]:
         """The writer has paused: match what there is of the unfinished line."""
         matches = self._look_ahead() if self.pending else []
+        if self.objective and self.pending:
+            for text, _ in self._framer.unfinished():
+                self._note(observe_unfinished(self.objective, text))
         self._paused = True
         return matches
 
@@ -134,6 +148,8 @@ class LogReader:
         framer = self._framer
         matches = self.pause() if final or framer.partial else []
         finished = framer.finish()
+        if self.objective and finished:
+            self._note(observe(self.objective, finished, self.position))
         if final or not framer.fragments:
             framer.fragments, self._early = (), ()
         elif finished:
@@ -156,6 +172,8 @@ class LogReader:
         self.position += len(data)
         text = framer.feed(data)
         matches = self._search(text, line) if text else []
+        if self.objective and text:
+            self._note(observe(self.objective, text, self.position - len(data) - len(partial)))
         if self._early:
             if partial or fragments != framer.fragments:  # Otherwise this line is another stream's.
                 matches, self._early = self._spend(matches, self._early)
@@ -165,6 +183,10 @@ class LogReader:
             matches += self._look_ahead(GAP)
             self.long_lines += framer.slide(keep=CONFIG_ECHO)
         return matches
+
+    def _note(self, new: Observation | None) -> None:
+        if new:
+            self._observation = self._observation.then(new) if self._observation else new
 
     def _search(self, text: bytes, line: int) -> list[Match]:
         found = self._matcher.search(text, line, self.nodes)

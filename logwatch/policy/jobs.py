@@ -18,24 +18,24 @@ def job_keys(document: Node, operator: bool) -> dict[str, Any]:
     keys: dict[str, Any] = {}
     if annotations := dict(_annotations(document)):
         keys["annotations"] = tuple(annotations.items())
-    if isinstance(queue := _below(document, "queue").value, str):
+    if isinstance(queue := below(document, "queue").value, str):
         keys["queue"] = queue
-    if isinstance(preemptible := _below(document, "preemptible").value, str):
+    if isinstance(preemptible := below(document, "preemptible").value, str):
         keys["preemptible"] = preemptible.lower() in ("true", "yes", "on")
-    if isinstance((selector := _below(document, "node_selector")).value, dict | list):
+    if isinstance((selector := below(document, "node_selector")).value, dict | list):
         terms = convert(selector, tuple[dict[str, tuple[str, ...]], ...], "node_selector")
         keys["constraint"] = AnyOf(tuple(AllOf(tuple(Label(k, "In", v) for k, v in term.items())) for term in terms))
-    if operator and isinstance((nodes := _below(document, "nodes")).value, list):
+    if operator and isinstance((nodes := below(document, "nodes")).value, list):
         keys["nodes"] = convert(nodes, NodeList, "nodes")
     return keys
 
 
 def _annotations(document: Node) -> Iterator[tuple[str, str]]:
-    for place in (_below(_below(document, "metadata"), "annotations"), _below(document, "annotations"), document):
+    for place in (below(below(document, "metadata"), "annotations"), below(document, "annotations"), document):
         for key in (GANG_ID, GANG_CARDINALITY):
-            if (value := _below(place, key).value) is not None:
+            if (value := below(place, key).value) is not None:
                 yield key, value if isinstance(value, str) else ""
 
 
-def _below(node: Node, key: str) -> Node:
+def below(node: Node, key: str) -> Node:
     return (node.value.get(key) if isinstance(node.value, dict) else None) or node.with_value(None)

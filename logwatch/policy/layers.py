@@ -13,12 +13,14 @@ from logwatch.documents.node import Node, did_you_mean, quoted
 from logwatch.documents.parse import parse, read_file
 from logwatch.documents.values import Count
 from logwatch.errors import UsageError
+from logwatch.model.experiment import Sweep
 from logwatch.model.needs import Constraint
 from logwatch.model.needs import Node as Host
 from logwatch.policy.entry import Entry
 from logwatch.policy.jobs import job_keys
 from logwatch.policy.nodes import ListedNode
 from logwatch.policy.resources import BindMount, ResourceKeys, read_resources
+from logwatch.policy.sweeps import sweep_in
 
 MAX_POLICIES = 10_000
 """In a file, and after merging."""
@@ -51,6 +53,7 @@ class Layer(LayerKeys, frozen=True, kw_only=True, cache_hash=True):
     preemptible: bool | None = None
     constraint: Constraint | None = None
     nodes: tuple[ListedNode, ...] = ()
+    sweep: Sweep | None = None
 
 
 @cache
@@ -107,6 +110,7 @@ def parse_layers(data: bytes, origin: str, operator: bool) -> tuple[Layer, ...]:
     layers = tuple(_layer(node, pool, operator) for node, pool in sections)
     jobs = filter(None, (job_keys(document, operator) for document in documents))
     layers += tuple(Layer(**keys, origin=origin, operator=operator) for keys in jobs)
+    layers += tuple(Layer(sweep=sweep, origin=origin, operator=operator) for sweep in map(sweep_in, documents) if sweep)
     if not layers:
         raise _sets_nothing(documents, origin)
     if sum(len(layer.log_policies) for layer in layers) > MAX_POLICIES:

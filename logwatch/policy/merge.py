@@ -8,6 +8,7 @@ from msgspec.structs import astuple, replace
 from logwatch.documents.node import did_you_mean, quoted
 from logwatch.documents.values import size_text
 from logwatch.errors import UsageError
+from logwatch.model.experiment import Sweep
 from logwatch.model.needs import ONE_SLOT, Needs
 from logwatch.model.trial import Limits
 from logwatch.policy.entry import Entry
@@ -32,6 +33,16 @@ class Settings(Struct, frozen=True, kw_only=True):
     strays: tuple[tuple[str, str], ...] = ()
     """Names that stood alone and had nothing to switch off, each with its origin."""
     origins: tuple[tuple[str, str], ...] = ()
+    sweeps: tuple[Sweep, ...] = ()
+    """The highest first. A user's hide the operator's."""
+
+    def sweep_for(self, experiment: str | None) -> Sweep | None:
+        """The one of that name, or else one with no name, or else the only one."""
+        for name in (experiment, None):
+            for sweep in self.sweeps:
+                if sweep.name == name:
+                    return sweep
+        return self.sweeps[0] if len({sweep.name for sweep in self.sweeps}) == 1 else None
 
     def origin_of(self, key: str) -> str | None:
         """The file that set a key such as `max_restarts`, `shm_size` or `bind_mounts[/data]`. None for a default."""
@@ -68,7 +79,12 @@ def merge(layers: Iterable[Layer], pool: str | None = None) -> Settings:
         switched_off=tuple(policies.off.values()),
         strays=tuple(policies.strays),
         origins=tuple(origins.items()),
+        sweeps=_sweeps(layers, operator=False) or _sweeps(layers, operator=True),
     )
+
+
+def _sweeps(layers: tuple[Layer, ...], operator: bool) -> tuple[Sweep, ...]:
+    return tuple(layer.sweep for layer in reversed(layers) if layer.sweep and layer.operator == operator)
 
 
 def _needs(layers: tuple[Layer, ...], resources: Resources, pool: str | None) -> Needs | None:

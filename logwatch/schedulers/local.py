@@ -43,7 +43,7 @@ class _Snapshot:
     """All of a store's records, read in three queries and not in three for each trial."""
 
     def __init__(self, store: Store) -> None:
-        self.gang, self._store = store.gang, store
+        self.gang, self.roll_up, self._store = store.gang, store.roll_up, store
         self.trials: dict[Trial, list[Attempt]] = {}
         self._reports: dict[Trial, list[Report]] = {}
         for attempt in store.select(Attempt, "SELECT body FROM attempts ORDER BY trial, number"):

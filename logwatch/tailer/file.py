@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from logwatch.matcher.match import Match
 from logwatch.model.ending import Ending
+from logwatch.model.experiment import Objective, Observation
 from logwatch.pipeline.reader import BLOCK_BYTES, TAIL_BYTES, LogReader
 from logwatch.policy.policy import Policy
 from logwatch.tailer.checked import CheckedBytes, Rewritten
@@ -25,6 +26,7 @@ _SMALL_READ = 32 * 1024
 """Room for a whole block costs more to allocate than a few lines cost to read."""
 
 PolicyLookup = Callable[[Layering], tuple[Policy, ...]]
+ObjectiveLookup = Callable[[Log], Objective | None]
 
 
 class Progress(Struct, gc=False):
@@ -44,16 +46,39 @@ class Progress(Struct, gc=False):
     long_lines: int = 0
     timeouts: int = 0
     error: str | None = None
+    observation: Observation | None = None
 
 
 class FollowedFile:
     __slots__ = (
-        "_bytes", "_inherited", "_policies", "_reader", "_rewound", "_start", "_state", "_sure", "active", "deleted",
-        "device", "forgotten", "hinted", "id", "inode", "log", "path", "predecessor", "retired", "rotated", "settled",
-        "size", "whereabouts",
+        "_bytes",
+        "_inherited",
+        "_objectives",
+        "_policies",
+        "_reader",
+        "_rewound",
+        "_start",
+        "_state",
+        "_sure",
+        "active",
+        "deleted",
+        "device",
+        "forgotten",
+        "hinted",
+        "id",
+        "inode",
+        "log",
+        "path",
+        "predecessor",
+        "retired",
+        "rotated",
+        "settled",
+        "size",
+        "whereabouts",
     )  # fmt: skip
 
-    def __init__(self, cursor: Cursor, device: int) -> None:
+    def __init__(self, cursor: Cursor, device: int, objectives: ObjectiveLookup | None = None) -> None:
+        self._objectives = objectives
         self.id, self.log, self.path, self.inode = cursor.id, cursor.log, cursor.path, cursor.inode
         self.settled, self.rotated, self.device = cursor.settled, cursor.rotated, device
         self.size = cursor.offset
@@ -152,6 +177,7 @@ class FollowedFile:
             reader = self._read(lookup, blocks, progress)
             if flush or progress.first or progress.behind or self.retired or not progress.read:
                 self._take_stock(reader, flush, failed, progress)
+            _collect(reader, progress)
             if reader.long_lines or reader.timeouts:
                 progress.long_lines, progress.timeouts = reader.long_lines, reader.timeouts
                 reader.long_lines = reader.timeouts = 0
@@ -225,6 +251,7 @@ class FollowedFile:
         elif policies is not self._policies:
             self._reader.use(policies)
         self._policies = policies
+        self._reader.objective = self._objectives(self.log) if self._objectives else None
         return self._reader
 
     def _read(self, lookup: PolicyLookup, blocks: int, progress: Progress) -> LogReader:
@@ -242,6 +269,7 @@ class FollowedFile:
                     raise
                 if earlier <= 0:
                     progress.matches += matches
+                    _collect(reader, progress)
                 else:  # An earlier attempt's lines are read only for their number.
                     self._drop_unfinished_line()
                     reader = self._reader_for(lookup)
@@ -265,3 +293,8 @@ class FollowedFile:
             if (failed or reader.troubled) and offset > self._start:
                 tail = self._bytes.before(min(offset - self._start, TAIL_BYTES))
                 progress.ending = reader.ending(tail, self.log.origin.file)
+
+
+def _collect(reader: LogReader, progress: Progress) -> None:
+    if new := reader.take_observation():
+        progress.observation = progress.observation.then(new) if progress.observation else new

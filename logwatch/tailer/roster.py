@@ -18,7 +18,7 @@ from msgspec.structs import replace
 
 from logwatch.model.trial import Trial
 from logwatch.tailer.cursor import Cursor, Log, stamp_of
-from logwatch.tailer.file import FollowedFile
+from logwatch.tailer.file import FollowedFile, ObjectiveLookup
 from logwatch.tailer.lane import Worker
 from logwatch.tailer.lanes import Lanes, Recorder
 from logwatch.tailer.rotations import continues, trace
@@ -35,7 +35,8 @@ T = TypeVar("T")
 
 
 class Roster:
-    def __init__(self, lanes: Lanes, recorder: Recorder) -> None:
+    def __init__(self, lanes: Lanes, recorder: Recorder, objectives: ObjectiveLookup | None) -> None:
+        self._objectives = objectives
         self._lanes, self._recorder = lanes, recorder
         self.files: dict[str, FollowedFile] = {}
         self.by_path: dict[str, FollowedFile] = {}
@@ -91,7 +92,7 @@ class Roster:
     async def tend_retired(self, now: float) -> None:
         for file in [file for files in self._former.values() for file in files if file.retired is not None]:
             lane = self._lanes.of(file)
-            if file.retired is None or lane.stalled_for > 1 or self._recorder.paused_since is not None:
+            if file.retired is None or lane.holds_up(file) or self._recorder.paused_since is not None:
                 continue
             findable = file.is_open or file.whereabouts is not None
             if findable and not file.deleted:
@@ -200,7 +201,9 @@ class Roster:
         return file
 
     def _follow(self, cursor: Cursor, device: int) -> FollowedFile:
-        file = self.files[cursor.id] = self._by_inode[device][cursor.inode] = FollowedFile(cursor, device)
+        file = self.files[cursor.id] = self._by_inode[device][cursor.inode] = FollowedFile(
+            cursor, device, self._objectives
+        )
         self.by_trial.setdefault(file.log.trial, []).append(file)
         return file
 

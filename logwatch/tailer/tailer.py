@@ -7,7 +7,7 @@ from itertools import count
 from typing import Any
 
 from logwatch.model.trial import Trial
-from logwatch.tailer.file import FollowedFile, PolicyLookup, Progress
+from logwatch.tailer.file import FollowedFile, ObjectiveLookup, PolicyLookup, Progress
 from logwatch.tailer.hints import Hints
 from logwatch.tailer.lanes import Lanes, Recorder
 from logwatch.tailer.roster import Roster
@@ -19,11 +19,18 @@ HUNG_SECONDS = 5
 
 
 class Tailer:
-    def __init__(self, lookup: PolicyLookup, recorder: Recorder, tasks: asyncio.TaskGroup, live: bool) -> None:
+    def __init__(
+        self,
+        lookup: PolicyLookup,
+        recorder: Recorder,
+        tasks: asyncio.TaskGroup,
+        live: bool,
+        objectives: ObjectiveLookup | None = None,
+    ) -> None:
         """Unless it is `live`, it reads only what `read_to_end` asks for."""
         self._recorder, self._tasks, self._live = recorder, tasks, live
         self._lanes = Lanes(lookup, recorder, tasks if live else None)
-        self._roster = Roster(self._lanes, recorder)
+        self._roster = Roster(self._lanes, recorder, objectives)
         self.files, self.errors = self._roster.files, self._lanes.errors
         self._scouts: dict[str, Scout] = {}
         self._running: list[asyncio.Task[None]] = []
@@ -50,7 +57,7 @@ class Tailer:
     def is_behind(self, trial: Trial) -> bool:
         """Whether some of what the trial has written may not have been read."""
         return any(
-            file in self.errors or (file.settled is None and file.unread) or self._lanes.of(file).stalled_for > 1
+            file in self.errors or (file.settled is None and file.unread) or self._lanes.of(file).holds_up(file)
             for file in self.files_of(trial)
         )
 

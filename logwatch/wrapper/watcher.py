@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from logwatch.matcher.match import Match
 from logwatch.model.ending import Ending
-from logwatch.model.experiment import Objective
+from logwatch.model.experiment import Objective, Observation
 from logwatch.model.finding import Finding
 from logwatch.model.report import Report
 from logwatch.pipeline.reader import BLOCK_BYTES, TAIL_BYTES, LogReader
@@ -133,10 +133,11 @@ class Watcher:
         def gist(findings: tuple[Finding, ...]) -> list[object]:
             return [(found.key, found.count if recount else min(found.count, found.needs)) for found in findings]
 
-        if (now := self._observation) and now != (told := self._report.observation):
-            if recount or not told or (now.seen, now.reached) != (told.seen, told.reached):
-                return True
-        return gist(self._findings()) != gist(self._report.findings)
+        def milestones(observation: Observation | None) -> object:
+            return observation if recount else observation and (observation.seen, observation.reached)
+
+        news = gist(self._findings()) != gist(self._report.findings)
+        return news or milestones(self._observation) != milestones(self._report.observation)
 
     def _update(self, *endings: Ending) -> Update:
         findings = self._findings()

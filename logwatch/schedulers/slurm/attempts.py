@@ -39,6 +39,7 @@ def attempt_of(job: Job, settings: Settings) -> Attempt:
         scheduler=SCHEDULER,
         nodes=nodes,
         experiment=job.experiment,
+        sweep=settings.sweep_for(job.experiment) if job.experiment else None,
         limits=settings.limits if counted else replace(settings.limits, max_restarts=None),
         resumes=not counted,
         started=started,

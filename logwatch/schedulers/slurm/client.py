@@ -27,7 +27,7 @@ def run(command: Sequence[str], env: Mapping[str, str] | None = None, timeout: f
     try:
         result = subprocess.run(
             command,
-            env={**inherited, "SLURM_TIME_FORMAT": "%s", **(env or {})},
+            env={**inherited, "SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0", **(env or {})},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=timeout,

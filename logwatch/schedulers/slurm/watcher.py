@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
@@ -12,7 +13,10 @@ from msgspec.structs import replace
 from logwatch.config.schema import SlurmConfig
 from logwatch.engine.engine import Engine
 from logwatch.errors import LogwatchError
+from logwatch.ledger.experiments import put_waiting
+from logwatch.model.experiment import Waiting
 from logwatch.model.trial import Trial
+from logwatch.schedulers.slurm.arrays import waiting_in
 from logwatch.schedulers.slurm.attempts import attempt_of, has_run, latest_number
 from logwatch.schedulers.slurm.client import SlurmError
 from logwatch.schedulers.slurm.enforcer import Enforcer
@@ -52,6 +56,8 @@ class Watcher:
         """The latest attempt that needs nothing more."""
         self._busy: dict[Trial, asyncio.Task[Plan | None]] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
+        self._waiting: list[Waiting] | None = None
+        """As last stored."""
         self._followed = set(engine.ledger.recall(_FOLLOWED, list[Trial]) or ())
         engine.recorder.listeners.append(Live(self.tracks, config, self.spawn).committed)
 
@@ -117,6 +123,13 @@ class Watcher:
             self._followed = set(self.tracks.by_trial)
             self._engine.recorder.remember(_FOLLOWED, list(self._followed))
         self._engine.recorder.commit()
+        if (waiting := waiting_in(jobs)) != self._waiting:
+            self.spawn(self._store_waiting(waiting))
+
+    async def _store_waiting(self, waiting: list[Waiting]) -> None:
+        with suppress(LogwatchError):  # The next poll tries again.
+            await self._engine.consult(partial(put_waiting, waiting))
+            self._waiting = waiting
 
     def _is_news(self, job: Job) -> bool:
         if not job.batch or latest_number(job) <= self._judged.get(job.trial, -1):
