@@ -91,7 +91,7 @@ class _Placer:
         mixed = max(len(attempt.nodes), hosts.count, len(self._named.get(finding.file, ()))) > 1
         if len(attempt.nodes) == 1 and (self._scheduled or not mixed):
             return attempt.nodes[0], "scheduler" if self._scheduled else "path"
-        if finding.node_source == "flag" and not mixed:
+        if finding.node_source == "flag" and not mixed and finding.task not in hosts.tasks:
             return finding.node, "flag"
         host = _tied_host(finding, ending) if ending else None
         if host is None and not mixed:

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 _ADDRESS = re.compile(r"\d{1,3}(?:\.\d{1,3}){3}")
 _NAME = re.compile(r"(?=[^.]*\d)[a-z][a-z0-9-]*(?:\.[a-z][a-z0-9-]*)*")
+_LETTERED = re.compile(r"(?:node|host|worker|gpu|dgx)(?:-[a-z]|[A-Z])")
 _FILE = re.compile(r"\.(?:py|sh|cc?|cpp|cu|h|go|rs|so|log|out|err|txt|jsonl?|ya?ml|pth?|ckpt|bin|tar|gz|service)$")
 # What training and the kernel number, and then follow with a colon.
 _NUMBERED_THING = re.compile(
@@ -42,7 +43,7 @@ _BRACKETED = re.compile(rb"(?:\[[\d.]+\] )?\[" + _HOST + rb":\d{3,} *(?::\d+)*\]
 @lru_cache(maxsize=4096)
 def looks_like_host(name: str) -> bool:
     """A guess at whether `name: ` was put there by pdsh. In doubt it says no."""
-    if _ADDRESS.fullmatch(name):
+    if _ADDRESS.fullmatch(name) or _LETTERED.fullmatch(name):
         return True
     if not _NAME.fullmatch(name) or _FILE.search(name) or _NUMBERED_THING.match(name):
         return False

@@ -20,6 +20,8 @@ FAILED = "srun: error: {}: task {}: Exited with exit code 1\n"
         (ECC, {"scheduler": "slurm", "nodes": ("n1",)}, ("n1",)),
         (f"pod-7: {ECC}", {"scheduler": "kubernetes", "nodes": ("n1",)}, ("n1",)),
         (ECC, SLURM, ()),
+        (f"nodeA: {ECC}\nnode-b: step 1", {}, ("nodeA",)),
+        (f"1: {ECC}\n" + FAILED.format("n2", 1), {"source": "flag"}, ("n2",)),
         (f"gpu-7: {ECC}", SLURM, ()),
         (f"n2.example.org:81:86 [0] NCCL WARN {ECC}", SLURM, ("n2",)),
         (f"1: {ECC}", {**SLURM, "task_nodes": ("n1", "n3")}, ("n3",)),
