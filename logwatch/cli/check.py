@@ -11,6 +11,7 @@ from logwatch.cli.output import print_json, print_table, say
 from logwatch.config.schema import Config
 from logwatch.documents.node import did_you_mean, quoted
 from logwatch.errors import UsageError
+from logwatch.model.experiment import Sweep
 from logwatch.pipeline.examples import failed_examples
 from logwatch.pipeline.terms import gang_in
 from logwatch.policy.layers import layer_files, operator_layers, pool_layers, read_layers
@@ -97,6 +98,18 @@ def _pattern(policy: Policy) -> str:
     return f"{policy.pattern}  unless  {policy.unless}" if policy.unless else policy.pattern
 
 
+def _sweep_text(sweep: Sweep) -> str:
+    objective = sweep.objective
+    parts = (
+        sweep.name,
+        objective and f"{'maximize' if objective.maximize else 'minimize'} {objective.metric}",
+        objective and objective.goal is not None and f"goal {objective.goal}",
+        sweep.max_trials and f"max trials {sweep.max_trials}",
+        sweep.fails_at and f"max failed {sweep.fails_at - 1}",
+    )
+    return ", ".join(part for part in parts if isinstance(part, str))
+
+
 def _setting_rows(settings: Settings) -> Iterator[tuple[str, object, str | None]]:
     """The limits, and of the rest only what a layer has set."""
     for key, value in asdict(settings.limits).items():
@@ -104,6 +117,8 @@ def _setting_rows(settings: Settings) -> Iterator[tuple[str, object, str | None]
     for key, value in asdict(settings.resources).items():
         if origin := settings.origin_of(key):
             yield key, value, origin
+    for sweep in settings.sweeps:
+        yield "experiment", _sweep_text(sweep), settings.origin_of(f"experiments[{sweep.name or ''}]")
     for device in settings.resources.devices:
         text = f"{device.host_path}:{device.container_path}:{device.mode}"
         yield "device", text, settings.origin_of(f"devices[{device.container_path}]")

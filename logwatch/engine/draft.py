@@ -113,8 +113,8 @@ class Draft:
         if self.attempt.outcome == "running":
             evidence.stalls.see(visit.matches, origin, now)
         if visit.observation:
-            known, sweep = evidence.observation, self.attempt.sweep
-            evidence.observation = extended(known, visit.observation, sweep and sweep.objective, self.active or now)
+            known, objective = evidence.observation, self.attempt.objective
+            evidence.observation = extended(known, visit.observation, objective, self.active or now)
             change = change or ("more" if evidence.observation != known else None)
         endings = evidence.endings
         if visit.ending is not None:

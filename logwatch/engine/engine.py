@@ -216,7 +216,7 @@ class Engine:
 
 def _may_be_saved(attempt: Attempt) -> bool:
     """Whether a goal in another trial's unread log could keep its experiment from failing."""
-    objective = attempt.sweep and attempt.sweep.objective
+    objective = attempt.objective
     return attempt.failure_limited and attempt.scheduler is None and bool(objective and objective.goal is not None)
 
 

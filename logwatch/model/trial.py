@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from logwatch.model.experiment import Sweep
+from logwatch.model.experiment import Objective, Sweep
 from logwatch.model.needs import Gang, Needs
 
 Outcome = Literal["running", "succeeded", "failed", "preempted", "killed", "unknown"]
@@ -68,6 +68,10 @@ class Attempt(Struct, frozen=True, omit_defaults=True):
     """What it asked for when the attempt ended, if that has changed since."""
     awaits_retry: bool = False
     """Its scheduler will run it again unless the verdict forbids that."""
+
+    @property
+    def objective(self) -> Objective | None:
+        return self.sweep.objective if self.sweep and self.experiment else None
 
     @property
     def failure_limited(self) -> bool:

@@ -67,6 +67,8 @@ def merge(layers: Iterable[Layer], pool: str | None = None) -> Settings:
         devices = (f"devices[{device.container_path}]" for device in layer.resources.devices)
         mounts = (f"bind_mounts[{mount.container_path}]" for mount in layer.bind_mounts)
         origins |= dict.fromkeys([*given, *layer.resources.changes, *devices, *mounts], layer.origin)
+        if layer.sweep:
+            origins[f"experiments[{layer.sweep.name or ''}]"] = layer.origin
     if "shm_size" in origins:
         policies.add_to_hint(SHARED_MEMORY, f"shm_size is {size_text(resources.shm_size)}.")
     return Settings(

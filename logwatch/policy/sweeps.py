@@ -91,8 +91,8 @@ def _from_katib(document: Node) -> Sweep:
     limit, name = spec.max_failed_trial_count, below(below(document, "metadata"), "name")
     is_grid = below(below(node, "algorithm"), "algorithmName").value == "grid"
     return Sweep(
-        name=None if name.value is None else convert(name, Name, "name"),  # type: ignore[arg-type]
-        objective=spec.objective and _objective(spec.objective, spec.parameters, node),
+        name=None if name.value is None else convert(name, Name, "name"),
+        objective=_objective(spec.objective, spec.parameters, node) if spec.objective else None,
         max_trials=spec.max_trial_count,
         fails_at=None if limit is None else limit + 1 if old else max(limit, 1),
         needs_metric=not old,

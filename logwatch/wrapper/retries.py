@@ -111,7 +111,7 @@ class Retries:
             history.claim(),
             scheduler=site.scheduler,
             nodes=site.nodes,
-            experiment=site.experiment or (job.sweep and job.sweep.name),
+            experiment=site.experiment or (job.sweep.name if job.sweep else None),
             sweep=job.sweep,
             limits=job.limits,
             gang=job.gang,
@@ -119,8 +119,8 @@ class Retries:
         )
         history.put_attempt(attempt)
         origin = Origin(history.log_path(attempt.number), site.node, site.node_source)
-        objective = job.sweep.objective if job.sweep and attempt.experiment else None
-        given = objective and observe_arguments(objective, job.argv)
+        objective = attempt.objective
+        given = observe_arguments(objective, job.argv) if objective else None
         blank = Report(trial=site.trial, attempt=attempt.number, reader="exec", observation=given)
         latest = Update(blank)
 
