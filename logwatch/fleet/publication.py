@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from logwatch.engine.judge import Judge
+from logwatch.fleet.requests import Request, Requests
 from logwatch.ledger.shared import SharedLedger
 from logwatch.ledger.store import Store
 from logwatch.model.decision import Decision
@@ -56,7 +57,10 @@ def publish(ledger: SharedLedger, reader: str, publications: Sequence[Publicatio
                 decisions += judge.judge(publication.trial, now)[1]
         for attempt in struck:
             ledger.charge(attempt)
-            decisions += judge.judge(attempt.trial, now)[1]
+            if new := judge.judge(attempt.trial, now)[1]:
+                decisions += new
+                # Its holders take a copy, and so know of the fault even if a hook's time runs out.
+                Requests(ledger).ask(Request(attempt.trial.id, attempt.trial), reader, roll_call=False)
     return decisions
 
 

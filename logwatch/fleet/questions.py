@@ -48,7 +48,7 @@ class Questions:
         asked = await self._link.call(lambda ledger: Requests(ledger).ask(request, self._reader))
         answers: dict[str, list[str]] = {}
         while silent := (asked.holders | asked.others) - answers.keys():
-            allowed = seconds if silent & asked.holders else min(seconds, self._config.poll + 1.5)
+            allowed = seconds if silent & asked.holders else seconds / 2
             if (left := began + allowed - time.monotonic()) <= 0:
                 break
             await asyncio.sleep(min(left, 0.05))

@@ -41,10 +41,11 @@ class Fleet:
 
     def __init__(self, folder, url, stack):
         self.folder, self.url, self._stack, self.daemons = folder, url, stack, {}
+        append(folder / "patient.yaml", "fleet: {wait: 40}")
 
-    def add(self, node, config="", url=None, pattern=None, **options):
+    def add(self, node, config="", url=None, pattern=None, wait=40, **options):
         home = self.folder / node
-        append(home / "config.yaml", f"ledger: {url or self.url}\nnode: {node}\n{config}")
+        append(home / "config.yaml", f"ledger: {url or self.url}\nnode: {node}\nfleet: {{wait: {wait}}}\n{config}")
         pattern = pattern or f"{home}/logs/{{trial}}/{{attempt}}/{{node}}.log"
         self.daemons[node] = Daemon(home, "-c", home / "config.yaml", pattern, **options)
         return self._stack.enter_context(self.daemons[node])
@@ -54,7 +55,7 @@ class Fleet:
         return path
 
     def run(self, *args):
-        result = logwatch(*args, "--ledger", self.url)
+        result = logwatch(*args, "--ledger", self.url, "-c", self.folder / "patient.yaml")
         assert PASSWORD not in result.stdout + result.stderr
         return result
 

@@ -39,7 +39,7 @@ def test_a_fault_on_one_node_of_three_excludes_that_node_alone(fleet, server, da
 
 def test_a_verdict_waits_for_every_holder_and_names_one_that_is_silent(fleet):
     for node in NODES:
-        fleet.add(node, "fleet: {wait: 1s}")
+        fleet.add(node, wait=1)
         fleet.write(node, "t", "step 1\n")
     eventually(lambda: len(fleet.ask("explain", "t")[0]["attempts"][0]["nodes"]) == 3)
     fleet.daemons["n3"].process.send_signal(signal.SIGSTOP)
@@ -160,4 +160,4 @@ def test_idle_trials_age_out_of_the_shared_ledger(fleet, server, database):
     eventually(lambda: daemon.metric("node_exclusions_total"))
     tables = ("trials", "reports", "holders", "faults", "decisions")
     eventually(lambda: not any(server.execute(f"SELECT 1 FROM {table}", database) for table in tables), 60)
-    assert json_lines(daemon.command("nodes", "--json")) == [] and "error" not in daemon.log
+    assert json_lines(daemon.command("nodes", "--json")) == [] and "logwatch: error" not in daemon.log

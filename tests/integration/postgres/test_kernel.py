@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 
 from msgspec.structs import replace
 
-from logwatch.config.schema import Config
+from logwatch.config.schema import Config, FleetConfig
 from logwatch.engine.engine import open_engine
 from logwatch.engine.kernel import KernelLog
 from logwatch.fleet.engine import FleetEngine
@@ -19,8 +19,7 @@ from tests.engine.test_kernel import record
 
 @asynccontextmanager
 async def member(folder, url, node):
-    config = Config(state=str(folder / node), node=node, ledger=url)
-    config = replace(config, fleet=replace(config.fleet, poll=0.05))
+    config = Config(state=str(folder / node), node=node, ledger=url, fleet=FleetConfig(wait=40, poll=0.05))
     async with open_engine(config, builtin_layers(), False, FleetEngine) as engine:
         append(kmsg := folder / f"{node}.kmsg", "")
         KernelLog(engine, str(kmsg), "boot")
@@ -62,11 +61,18 @@ async def test_only_the_attempts_that_ran_on_the_node_at_the_time_are_charged(tm
         assert [verdict.exclude_nodes for verdict in verdicts] == [(), ("n2",)]
 
 
-async def test_the_hook_gets_a_verdict_when_the_database_is_down(tmp_path, url, server):
-    async with member(tmp_path, url, "head") as head:
+async def test_with_the_database_down_the_hook_still_knows_of_an_earlier_fault(tmp_path, url, server):
+    async with member(tmp_path, url, "head") as head, member(tmp_path, url, "n1") as node:
+        head.recorder.put_attempt(attempt := job("1", "n1"))
+        await head.verdict(attempt.trial)
+        append(tmp_path / "n1.kmsg", record(1))
+        await node.catch_up(attempt.trial)
+        async with asyncio.timeout(60):
+            while not head.ledger.reports(attempt.trial):
+                await asyncio.sleep(0.02)
         server.stop()
         try:
-            verdict = await head.end_attempt(replace(job("1", "n1"), outcome="failed", exit_code=1))
+            verdict = await head.end_attempt(replace(attempt, outcome="failed", exit_code=1))
         finally:
             server.start()
-        assert verdict.final and verdict.retry and "what head knows alone" in verdict.guards[-1]
+        assert verdict.exclude_nodes == ("n1",) and "what head knows alone" in verdict.guards[-1]
