@@ -89,7 +89,15 @@ def _compiles(expression: str) -> bool:
     return True
 
 
+_shared = lru_cache(maxsize=32)(Sieve)
+
+
 @lru_cache(maxsize=32)
+def _turn_to_compile(_: tuple[Pattern, ...]) -> threading.Lock:
+    return threading.Lock()
+
+
 def sieve_for(patterns: tuple[Pattern, ...], markers: tuple[bytes, ...]) -> Sieve:
-    """Policy sets that differ only in names, actions or origins share one."""
-    return Sieve(patterns, markers)
+    """Policy sets that differ only in names, actions or origins share one, compiled once however many threads ask."""
+    with _turn_to_compile(patterns):
+        return _shared(patterns, markers)

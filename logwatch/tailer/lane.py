@@ -1,22 +1,32 @@
-"""Schedules the reading of one device's files, on a thread of its own, so that a hung mount stalls nothing else."""
+"""Schedules the reading of one device's files, on a thread of its own, so that a hung mount stalls nothing else.
+
+Nor does a slow visit, whether a pattern, a line or the disk is the cause. It is set aside with the thread that it is
+on, and the lane goes on with a new one. Nothing touches the files of that trial until the visit has been handed in.
+"""
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
 from functools import partial
 from itertools import islice
 from typing import TypeVar
 
 from aiofiles.base import wrap
 
+from logwatch.model.trial import Trial
 from logwatch.tailer.file import FollowedFile, PolicyLookup, Progress
+from logwatch.tailer.round import Aside, Round
 
 T = TypeVar("T")
 
 TURN_BLOCKS = 8
 ROUND_FILES = 1000
 ROUND_SECONDS = 0.05
+SLOW_SECONDS = 0.02
+MAX_ASIDE = 32
+"""How many trials of one lane may each have a thread to themselves. On a hung mount, all of them would."""
 WARM_SECONDS = 60
 """How long a file stays open after its last write, so that it can be read to its end if it is deleted."""
 
@@ -63,11 +73,23 @@ class Lane(Worker):
         self._lookup, self._sink, self._open, self._max_open = lookup, sink, open_files, max_open
         self._fresh: dict[FollowedFile, None] = {}
         self._behind: dict[FollowedFile, None] = {}
+        self._aside: dict[Trial, Aside] = {}
         self._wake = asyncio.Event()
 
     @property
     def waiting(self) -> list[FollowedFile]:
-        return [*self._fresh, *self._behind]
+        return [*self._fresh, *self._behind, *(file for aside in self._aside.values() for file in aside.waiting)]
+
+    @property
+    def longest_stall(self) -> float:
+        """Its own, or that of a visit that was set aside."""
+        return max([self.stalled_for, *(time.monotonic() - aside.since for aside in self._aside.values())])
+
+    def is_aside(self, file: FollowedFile) -> bool:
+        return file.log.trial in self._aside
+
+    def holds_up(self, file: FollowedFile) -> bool:
+        return self.stalled_for > 1 or self.is_aside(file)
 
     def request(self, file: FollowedFile, urgent: bool = True) -> None:
         (self._fresh if urgent else self._behind)[file] = None
@@ -81,11 +103,29 @@ class Lane(Worker):
     async def run(self) -> None:
         while True:
             await self._wake.wait()
+            self._wake.clear()
+            if self._aside:
+                async with self.lock:
+                    await self._take_back()
+                await asyncio.sleep(0)  # Whoever has waited for that trial goes before its next slow visit.
             async with self.lock:
+                self._defer()
                 fresh, self._fresh = list(self._fresh), {}
-                await self._read(fresh, list(islice(self._behind, ROUND_FILES)))
-            if not self._fresh and not self._behind:
-                self._wake.clear()
+                if fresh or self._behind:
+                    await self._read(fresh, list(islice(self._behind, ROUND_FILES)))
+            if self._fresh or self._behind:
+                self._wake.set()
+
+    @asynccontextmanager
+    async def between_visits(self, files: list[FollowedFile]) -> AsyncIterator[None]:
+        """Holds the lock, at a time when none of these files is set aside."""
+        while True:
+            async with self.lock:
+                await self._take_back()
+                if (aside := self._aside_of(files)) is None:
+                    yield
+                    return
+            await asyncio.wait([aside.work])
 
     async def read_to_end(self, files: Iterable[FollowedFile], failed: bool = False) -> list[Progress]:
         """Reads all that was written before the call, however fast more comes. Returns the visits that failed."""
@@ -114,7 +154,11 @@ class Lane(Worker):
             finally:
                 self._ration(file, time.time())
 
-        return await asyncio.shield(self.run_alone(change))
+        async def in_turn() -> T:
+            async with self.between_visits([file]):
+                return await self.call(change)
+
+        return await asyncio.shield(in_turn())
 
     def shut(self, files: Iterable[FollowedFile]) -> None:
         for file in files:
@@ -126,45 +170,94 @@ class Lane(Worker):
         self._fresh.pop(file, None)
         self._behind.pop(file, None)
 
+    def _aside_of(self, files: list[FollowedFile]) -> Aside | None:
+        return next((self._aside[file.log.trial] for file in files if self._aside and self.is_aside(file)), None)
+
+    def _defer(self) -> None:
+        for queue in (self._behind, self._fresh) if self._aside else ():
+            for file in list(filter(self.is_aside, queue)):
+                del queue[file]
+                waiting = self._aside[file.log.trial].waiting
+                waiting[file] = queue is self._fresh or waiting.get(file, False)
+
+    async def _take_back(self) -> None:
+        for aside in [aside for aside in self._aside.values() if aside.work.done()]:
+            del self._aside[aside.trial]
+            aside.work.result()
+            for file, urgent in aside.waiting.items():
+                self.request(file, urgent)
+            await self._hand_in(aside.round.late)
+
     async def _flush(self, files: list[FollowedFile], failed: bool) -> list[Progress]:
-        async with self.lock:
-            return await self._read([], files, True, failed)
+        async with self.between_visits(files):
+            round = await self._read([], files, True, failed)
+            aside = self._aside_of(files)
+        if aside is not None:
+            await asyncio.wait([aside.work])
+            async with self.lock:
+                await self._take_back()
+        return round.visits + round.late
 
     async def _read(
         self, fresh: list[FollowedFile], turns: list[FollowedFile], flush: bool = False, failed: bool = False
-    ) -> list[Progress]:
-        visits = await self.call(partial(self._round, fresh, turns, flush, failed))
+    ) -> Round:
+        round = Round()
+        work = asyncio.ensure_future(wrap(partial(self._go, round, fresh, turns, flush, failed))(executor=self._thread))
+        self.beat()
+        try:
+            while not (await asyncio.wait([work], timeout=SLOW_SECONDS))[0]:
+                if len(self._aside) < MAX_ASIDE and (slow := round.cut(SLOW_SECONDS)):
+                    self._set_aside(Aside(slow.log.trial, round, work, waiting={slow: False}), fresh)
+                    break
+            else:
+                work.result()
+        finally:
+            self._busy_since = None
+        await self._hand_in(round.visits)
+        return round
+
+    def _set_aside(self, aside: Aside, fresh: list[FollowedFile]) -> None:
+        self._aside[aside.trial] = aside
+        aside.work.add_done_callback(lambda _: self._wake.set())
+        self._thread.shutdown(wait=False)
+        self._thread = ThreadPoolExecutor(1)
+        visited = {visit.file for visit in aside.round.visits}.union(aside.waiting)
+        for file in fresh:
+            if file not in visited:
+                self.request(file)
+
+    async def _hand_in(self, visits: list[Progress]) -> None:
         for visit in visits:
             self._behind.pop(visit.file, None)
             if visit.behind:
                 self.request(visit.file, urgent=False)
         await self._sink(visits)
-        return visits
 
-    def _round(self, fresh: list[FollowedFile], turns: list[FollowedFile], flush: bool, failed: bool) -> list[Progress]:
-        visits: list[Progress] = []
+    def _go(
+        self, round: Round, fresh: list[FollowedFile], turns: list[FollowedFile], flush: bool, failed: bool
+    ) -> None:
         now = time.time()
         for file in fresh:
-            self._visit(file, visits, now, 1, False, False)
+            round.enter(file)
+            if not round.leave(self._visit(file, now, 1, False, False)):
+                return
         deadline = time.monotonic() + ROUND_SECONDS
         for file in turns:
-            self._visit(file, visits, now, TURN_BLOCKS, flush, failed)
-            if self._fresh or time.monotonic() > deadline:
-                break
-        return visits
+            round.enter(file)
+            goes_on = round.leave(self._visit(file, now, TURN_BLOCKS, flush, failed))
+            if not goes_on or self._fresh or time.monotonic() > deadline:
+                return
 
-    def _visit(
-        self, file: FollowedFile, visits: list[Progress], now: float, blocks: int, flush: bool, failed: bool
-    ) -> None:
+    def _visit(self, file: FollowedFile, now: float, blocks: int, flush: bool, failed: bool) -> list[Progress]:
         if file.forgotten:
-            visits.append(Progress(file, file.log, []))
-            return
+            return [Progress(file, file.log, [])]
+        visits: list[Progress] = []
         if file.predecessor is not None and not self._drain(file.predecessor, visits, now, blocks, failed):
-            visits.append(Progress(file, file.log, [], behind=True))
-            return
+            return [*visits, Progress(file, file.log, [], behind=True)]
         visits.append(file.visit(self._lookup, now, blocks, flush, failed))
         if file.settled is not None or file not in self._open or not file.is_open:
             self._ration(file, now)
+        return visits
 
     def _drain(self, last: FollowedFile, visits: list[Progress], now: float, blocks: int, failed: bool) -> bool:
         """Reads a line of rotations, the oldest first. Returns whether it got to the end."""

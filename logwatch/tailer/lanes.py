@@ -58,7 +58,7 @@ class Lanes:
 
     @property
     def stalled_for(self) -> float:
-        return max((lane.stalled_for for lane in self._lanes.values()), default=0)
+        return max((lane.longest_stall for lane in self._lanes.values()), default=0)
 
     def of(self, file: FollowedFile) -> Lane:
         if (lane := self._lanes.get(file.device)) is None:
@@ -93,7 +93,7 @@ class Lanes:
 
     async def drop(self, file: FollowedFile, ended: bool) -> None:
         lane = self.of(file)
-        async with lane.lock:
+        async with lane.between_visits([file]):
             lane.forget(file)
             if file.is_open:
                 await lane.call(partial(lane.shut, [file]))
@@ -115,13 +115,17 @@ class Lanes:
             with suppress(TimeoutError):
                 async with asyncio.timeout(2), lane.lock:
                     self._hand_over(device)
-                    lane.shut([file for file in list(self._open) if file.device == device])
+                    lane.shut(self._at_rest(device, list(self._open)))
             if device in self._readers:
                 self._readers[device].cancel()
             lane.close()
 
+    def _at_rest(self, device: int, files: Iterable[FollowedFile]) -> list[FollowedFile]:
+        """Those that nothing is reading while the device's lane is locked."""
+        return [file for file in files if file.device == device and not self._lanes[device].is_aside(file)]
+
     def _hand_over(self, device: int, limit: int | None = None) -> None:
-        for file in [file for file in self._unsaved if file.device == device][:limit]:
+        for file in self._at_rest(device, self._unsaved)[:limit]:
             del self._unsaved[file]
             self._recorder.keep(file.cursor())
 
