@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 @contextmanager
-def receiver(answer=lambda: 200):
+def receiver(answer=lambda: 200, tls=None):
     """Yields its URL and a queue of (headers, body). `answer` gives each request's status."""
     requests = queue.Queue()
 
@@ -21,8 +21,10 @@ def receiver(answer=lambda: 200):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}/hook/s3cret-path", requests
+            yield f"http{'s' if tls else ''}://127.0.0.1:{server.server_port}/hook/s3cret-path", requests
         finally:
             server.shutdown()

@@ -8,6 +8,7 @@ from contextlib import suppress
 import click
 from msgspec.structs import replace
 
+from logwatch.cli.imports import quick_imports
 from logwatch.cli.log import start_logging
 from logwatch.cli.options import shared_options
 from logwatch.cli.output import print_json
@@ -33,9 +34,10 @@ def command(config: Config, patterns: tuple[str, ...]) -> None:
     if not (config.sources or config.kernel or config.slurm or config.ledger):
         raise UsageError("nothing to follow: give a PATTERN, or a config file with sources")
 
-    import asyncio
+    with quick_imports():
+        import asyncio
 
-    from logwatch.daemon import run_daemon
+        from logwatch.daemon import run_daemon
 
     start_logging()
     asyncio.new_event_loop().run_until_complete(run_daemon(config, announcer(config)))

@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+import ssl
 import time
 
 import aiohttp
@@ -22,6 +23,7 @@ class Webhook:
     def __init__(self, config: WebhookConfig) -> None:
         self.name, self._config = config.target, config
         self._secret = read_secret(config.secret_file).encode() if config.secret_file else None
+        self._tls = ssl.create_default_context()
 
     async def deliver(self, delivery: Delivery) -> None:
         slack = self._config.format == "slack"
@@ -34,7 +36,9 @@ class Webhook:
         try:
             async with (
                 aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(TIMEOUT_SECONDS), trust_env=True) as session,
-                session.post(self._config.url, data=body, headers=headers, allow_redirects=False) as response,
+                session.post(
+                    self._config.url, data=body, headers=headers, allow_redirects=False, ssl=self._tls
+                ) as response,
             ):
                 if response.status >= 300:
                     raise Undelivered(f"HTTP {response.status}", final=response.status in _HOPELESS)

@@ -8,7 +8,7 @@ from logwatch.patterns import compile_pattern
 from logwatch.policy.policy import Policy
 from logwatch.text import OWN_STARTS
 
-_CONFIG_ECHO = b'"log_policies":'
+CONFIG_ECHO = b'"log_policies":'
 _STORM_HITS = 32
 
 
@@ -74,7 +74,7 @@ class Confirmation:
                 return None
         if not matched or (self._excused and self._excused(text)):
             return None
-        if text.find(_CONFIG_ECHO) >= 0 or text.startswith(OWN_STARTS):
+        if text.find(CONFIG_ECHO) >= 0 or text.startswith(OWN_STARTS):
             return None
         named = self._pattern.node(text, spans) if spans and self._pattern.node_groups else None
         key = named or node or named_host(text), prefix.rank, prefix.task

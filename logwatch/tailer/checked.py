@@ -11,6 +11,7 @@ from logwatch.tailer.cursor import Cursor
 
 HEAD_BYTES = 64 * 1024
 CHECK_BYTES = 256
+_LOOK_BYTES = 4096
 _ZEROS = bytes(CHECK_BYTES)
 _FS_IOC_GETVERSION = 0x80087601
 
@@ -82,6 +83,11 @@ class CheckedBytes:
         """The next block, or nothing at the end."""
         assert self._hasher is not None
         last, offset = self._last, self.offset
+        if self.more and limit > _LOOK_BYTES:
+            # A block that ends with a line is matched as it is. Any other must be copied.
+            look = os.pread(self.fd, _LOOK_BYTES, offset + limit - _LOOK_BYTES)
+            if len(look) == _LOOK_BYTES and (end := look.rfind(b"\n") + 1):
+                limit -= _LOOK_BYTES - end
         # The check comes with the read or after it, so no truncation can fall between the two unseen.
         if self.more or not last:
             data = os.pread(self.fd, limit, offset)  # A second call costs less than copying a full block.

@@ -2,7 +2,11 @@ import hashlib
 import hmac
 import json
 import signal
+import ssl
+import subprocess
 import threading
+
+import pytest
 
 from logwatch.dispatcher.slack import slack_message
 from logwatch.ledger.store import encoded
@@ -34,6 +38,20 @@ def test_a_decision_is_signed_and_sent_again_until_it_is_taken(tmp_path):
         assert daemon.metric("delivery_failures_total") == 1
         told = daemon.command("explain", "t").stdout
         assert "delivered" in told and "s3cret" not in told + daemon.log
+
+
+@pytest.mark.parametrize("trusted", [True, False])
+def test_an_https_target_needs_a_certificate_that_the_machine_trusts(tmp_path, monkeypatch, trusted):
+    make = "openssl req -x509 -newkey ed25519 -nodes -keyout key -out cert -subj /CN=receiver -addext"
+    subprocess.run([*make.split(), "subjectAltName=IP:127.0.0.1"], cwd=tmp_path, check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(tmp_path / "cert", tmp_path / "key")
+    if trusted:
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert"))
+    with receiver(tls=tls) as (url, requests), daemon_for(tmp_path, url) as daemon:
+        append(tmp_path / "t.log", ECC)
+        eventually(lambda: daemon.metric("deliveries_total" if trusted else "delivery_failures_total"))
+        assert requests.empty() != trusted
 
 
 def test_a_hung_target_holds_up_nothing_and_gets_its_action_after_a_crash(tmp_path):
