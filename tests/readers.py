@@ -2,11 +2,13 @@
 
 import os
 import signal
+import sys
 import time
 from pathlib import Path
 
 import yaml
 
+from logwatch.schedulers.kubernetes import agent
 from logwatch.schedulers.kubernetes.reports import decode_report
 from tests.daemon import Daemon, append
 from tests.support import LOGWATCH
@@ -63,7 +65,7 @@ class Sidecar(Reader):
 
 
 class Agent(Reader):
-    def __init__(self, folder, kubeconfig, node="n1"):
+    def __init__(self, folder, kubeconfig, node):
         self.pods, self.kernel = folder / "pods", folder / "kmsg"
         self.pods.mkdir(parents=True, exist_ok=True)
         os.mkfifo(self.kernel)
@@ -71,6 +73,11 @@ class Agent(Reader):
         self._kernel_end = self.kernel.open("r+b", buffering=0)
         options = ("--node", node, "--pod-logs", self.pods, "--kernel-log", self.kernel)
         super().__init__(folder, "agent", *options, env={"KUBECONFIG": str(kubeconfig)})
+
+    def reload_often(self):
+        program = f"import {agent.__name__} as agent; agent.RELOAD_SECONDS = 0.1; import logwatch.__main__"
+        self._command[:1] = [sys.executable, "-c", program]
+        return self
 
     def log_of(self, pod, container="train", restart=0):
         return self.pods / "{namespace}_{name}_{uid}".format(**pod["metadata"]) / container / f"{restart}.log"

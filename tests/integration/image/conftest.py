@@ -1,5 +1,4 @@
 import os
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -25,8 +24,7 @@ def containers(tmp_path_factory):
         ".",
     )
     yield containers
-    containers.call("podman", "rm", "--all", "--force", "--time=0")
-    subprocess.run(["rm", "-rf", containers.folder], check=True)
+    containers.close()
 
 
 @pytest.fixture

@@ -1,28 +1,33 @@
 """buildah and podman, with a store of their own."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
+
+from tests.support import eventually
 
 BASE, IMAGE = "localhost/base", "localhost/logwatchd"
 CHECKOUT = Path(__file__).parents[3]
 CONFINED = ("--read-only", "--read-only-tmpfs=false", "--cap-drop=all", "--security-opt=no-new-privileges")
 
-# Runs podman where cgroups are mounted as its runtime expects, and where it leaves nothing in the machine's folders.
+# Holds a mount namespace in which cgroups are as the runtime expects, and nothing is left in the machine's folders.
 _PRIVATE_MOUNTS = """
-mount -t cgroup2 cgroup2 /sys/fs/cgroup && mkdir -p /var/lib/containers || exit
-for folder in /run /dev/shm /var/lib/containers; do
-  mkdir -p "$0$folder" && mount --bind "$0$folder" $folder || exit
-done
-exec "$@"
+mount -t cgroup2 cgroup2 /sys/fs/cgroup
+for folder in /run /dev/shm /var/lib/containers; do mkdir -p $folder; mount -t tmpfs tmpfs $folder; done
+echo ready
+read -r _
 """
 
 
 class Containers:
     def __init__(self, folder):
-        self.folder = folder
+        self._holder = subprocess.Popen(
+            ["unshare", "--mount", "sh", "-ec", _PRIVATE_MOUNTS], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        )
+        assert self._holder.stdout.readline() == b"ready\n"
         (folder / "storage.conf").write_text(
-            '[storage]\ndriver="vfs"\ngraphroot="/var/lib/containers/storage"\nrunroot="/run/containers/storage"\n'
+            '[storage]\ndriver="overlay"\ngraphroot="/var/lib/containers/storage"\nrunroot="/run/containers/storage"\n'
         )
         (folder / "containers.conf").write_text(
             '[containers]\ndefault_ulimits=[]\nnetns="host"\ncgroups="disabled"\nhttp_proxy=false\n'
@@ -35,9 +40,13 @@ class Containers:
             "CONTAINERS_CONF": str(folder / "containers.conf"),
         }
 
+    def close(self):
+        self.call("podman", "rm", "--all", "--force", "--time=0")
+        self._holder.communicate()
+
     def attempt(self, *command):
-        command = ["unshare", "--mount", "sh", "-c", _PRIVATE_MOUNTS, self.folder, *command]
-        return subprocess.run(list(map(str, command)), cwd=CHECKOUT, env=self._env, capture_output=True, text=True)
+        command = ["nsenter", "--mount", f"--target={self._holder.pid}", "env", f"--chdir={CHECKOUT}", *command]
+        return subprocess.run(list(map(str, command)), env=self._env, capture_output=True, text=True)
 
     def call(self, *command):
         result = self.attempt(*command)
@@ -51,9 +60,13 @@ class Containers:
     def run(self, *args):
         return self.attempt("podman", "run", "--rm", "--pull=never", *CONFINED, *args)
 
-    def output(self, container):
-        result = self.attempt("podman", "logs", container)
-        return result.stdout + result.stderr
+    def url_of(self, container):
+        def listening():
+            output = self.attempt("podman", "logs", container).stderr
+            assert self.call("podman", "inspect", "--format={{.State.Running}}", container) == "true\n", output
+            return re.search(r"listening on (\S+)\n", output)
+
+        return eventually(listening, 120)[1]
 
     def stop(self, container):
         """SIGTERM, and SIGKILL after a grace period."""

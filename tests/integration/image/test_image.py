@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import time
 
 import pytest
@@ -74,7 +73,7 @@ def test_the_daemon_decides_and_stops_cleanly(containers, volume):
     daemon = containers.start(
         f"--volume={logs}:/logs:ro", IMAGE, "run", "/logs/{trial}/{node}.log", "--listen=127.0.0.1:0"
     )
-    url = eventually(lambda: re.search(r"listening on (\S+)", containers.output(daemon)), 120)[1]
+    url = containers.url_of(daemon)
     append(logs / "a/gpu-3.log", ECC)
     append(logs / "b/gpu-4.log", OOM)
     eventually(lambda: "logwatch_retry_cancellations_total 1" in fetch(f"{url}/metrics")[1])
@@ -92,6 +91,14 @@ def test_the_example_jobs_sidecar_forbids_a_retry_under_any_user(pod):
     assert pod.train() == 1
     code, report = pod.end()
     assert (code, report.complete, policies_of(report)) == (3, True, {"CUDA OOM": 1})
+
+
+def test_a_log_that_the_sidecar_may_not_read_leaves_the_job_its_retry(pod):
+    pod.start_sidecar()
+    pod.train()
+    (pod.volumes["logs"] / "private.log").touch(0o600)
+    code, report = pod.end()
+    assert (code, report.complete, policies_of(report)) == (0, False, {"CUDA OOM": 1})
 
 
 def test_a_sigterm_that_comes_while_python_is_starting_is_not_lost(pod, tmp_path):
@@ -134,7 +141,7 @@ def test_the_agent_reads_the_kernel_log_with_one_capability_and_waits_for_its_ap
         ),
         *("agent", "--node=n1", "--kernel", "--pod-logs=/agent", "--listen=127.0.0.1:0"),
     )
-    url = eventually(lambda: re.search(r"listening on (\S+)", containers.output(agent)), 120)[1]
+    url = containers.url_of(agent)
     assert (fetch(f"{url}/healthz")[0], fetch(f"{url}/readyz")[0]) == (200, 503)
     containers.stop(agent)
     assert containers.wait(agent) == 0
