@@ -16,7 +16,7 @@ GATE = "until [ -e go ]; do sleep 1; done; "
 MAX_ROUNDS = 5
 REQUEUE = "scontrol requeue Incomplete $SLURM_JOB_ID"
 RACES = 50
-# On a busy machine, the default time to finish after a requeue is not always enough.
+# On a busy machine, exec may need this long to finish after a requeue.
 SLURM_CONF = "KillWait=60"
 
 
@@ -51,6 +51,7 @@ def labelled(options):
     return shimmed("sattach", "real; touch asked-$SLURM_JOB_ID", wrapped(body, f"srun -K0 -m cyclic {options}"))
 
 
+CHILD = shlex.quote(GATE + wrapped(broken("n1")))
 OTHER_STEP = "srun --overlap sleep 600 & "
 JOBS = {
     "ecc": (wrapped(broken("n1")), "-J", "a\nJobId=1 Requeue=0"),
@@ -79,7 +80,7 @@ JOBS = {
     "no requeue": (wrapped("[ $LOGWATCH_ATTEMPT = 1 ]"), "--no-requeue"),
     "no requeue, ecc": (wrapped(f"{SAY_ECC}; exit {REQUEUE_EXIT}"), "--no-requeue"),
     "in a step": (f"srun logwatch exec -- {bash('exit 1')}", "-N2"),
-    "submitted by a step": (f"srun sbatch --parsable --wrap {shlex.quote(GATE + wrapped(broken('n1')))} >child", "--array=7"),
+    "submitted by a step": (f"srun sbatch --parsable --wrap {CHILD} >child", "--array=7"),
     "killed while running": (wrapped("kill -9 $PPID", ""),),
     "killed before saving": (shimmed("squeue", "die; real"),),
     "killed before placing": (shimmed("sinfo", "die; real"),),
