@@ -1,20 +1,16 @@
-"""What the Kubernetes webhook adds to a new pod, against a real control plane. This is wall time, over TLS."""
+"""What the Kubernetes webhook adds to a new pod. This is wall time, as the API server counts it."""
 
-import http.client
 import json
-import ssl
-import statistics
-import time
 from collections.abc import Iterator
 
 import psutil
 
-from benchmarks.bench import Bench, BenchmarkError, Row
+from benchmarks.bench import Bench, BenchmarkError, Row, wait_for
+from logwatch.schedulers.kubernetes.names import EXCLUDED_ANNOTATION
 from tests.decisions.logs import ECC, traceback
 from tests.integration.kubernetes.cluster import TOOLS, Cluster
 from tests.integration.kubernetes.controller import Controller, report_on
 from tests.integration.kubernetes.jobs import Jobs
-from tests.support import eventually
 
 
 def rows(bench: Bench) -> Iterator[Row]:
@@ -36,21 +32,28 @@ def rows(bench: Bench) -> Iterator[Row]:
 
 
 def _admit(jobs: Jobs, controller: Controller, count: int) -> Row:
-    """A Job of `count` pods has lost one to a node fault, and each new pod has to keep off that node."""
-    pod = jobs.start("large", parallelism=count, completions=count)
-    eventually(lambda: jobs.get("job", "large")["status"].get("active") == count, 600)
+    """A Job has lost a pod to a node fault, and then grows to `count` pods that all have to keep off that node."""
+    controller.receive_reviews()
+    pod = jobs.start("large", parallelism=1, completions=count)
     jobs.fail(pod, report_on(traceback(ECC)))
-    jobs.verdict("large", "retry: keep off")
-    request = {"uid": "1", "kind": {"kind": "Pod"}, "operation": "CREATE", "namespace": jobs.namespace, "object": pod}
-    body, trust = json.dumps({"request": request}), ssl.create_default_context(cafile=controller.tls / "tls.crt")
-    connection, times = http.client.HTTPSConnection("127.0.0.1", controller.webhook_port, context=trust), []
-    for _ in range(count):
-        started = time.perf_counter()
-        connection.request("POST", "/admit", body)
-        answer = json.load(connection.getresponse())
-        times.append(time.perf_counter() - started)
-        if "patch" not in answer["response"]:
-            raise BenchmarkError(f"the webhook excluded no node: {answer}")
-    slowest = statistics.quantiles(times, n=100, method="inclusive")[-1] * 1000
+    jobs.next_pod("large", pod)
+    seconds, calls = _spent(jobs.cluster)
+    jobs.kubectl("patch", "job", "large", "-p", json.dumps({"spec": {"parallelism": count}}))
+    wait_for("the Job's pods", lambda: jobs.get("job", "large")["status"].get("active") == count, 2, 600)
+    if sum(EXCLUDED_ANNOTATION in one["metadata"].get("annotations", ()) for one in jobs.pods("large")) != count:
+        raise BenchmarkError("some pods were admitted without the exclusion")
+    seconds_after, calls_after = _spent(jobs.cluster)
+    mean = (seconds_after - seconds) / (calls_after - calls) * 1000
     memory = psutil.Process(controller.process.pid).memory_info().rss
-    return Row(f"Kubernetes webhook, p99 in a Job of {count:,} pods", slowest, "ms", at_most=20, peak=memory)
+    return Row(f"Kubernetes webhook, mean per pod of a Job of {count:,}", mean, "ms", at_most=50, peak=memory)
+
+
+def _spent(cluster: Cluster) -> tuple[float, float]:
+    """The seconds for which the API server has waited for the webhook, and how often."""
+    lines = cluster.kubectl("get", "--raw", "/metrics").splitlines()
+
+    def total(suffix: str) -> float:
+        name = f"apiserver_admission_webhook_admission_duration_seconds_{suffix}"
+        return sum(float(line.split()[-1]) for line in lines if line.startswith(name))
+
+    return total("sum"), total("count")

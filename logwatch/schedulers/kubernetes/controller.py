@@ -193,7 +193,8 @@ class Controller:
                 if error.status != 403:
                     raise
                 message = "A policy asks to end this attempt, but logwatch may not evict pods"
-                return await self._send(tracked, event(workload, "NotTerminated", message, time.time()))
+                await self._send(tracked, event(workload, "NotTerminated", message, time.time()))
+                return
 
     def _look_again(self, tracked: Tracked, delay: float) -> None:
         if tracked.timer:

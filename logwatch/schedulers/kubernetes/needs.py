@@ -78,6 +78,6 @@ def _amounts(quantities: dict[str, str]) -> dict[str, float]:
 @lru_cache(1024)
 def _number(quantity: str) -> float:
     try:
-        return float(parse_quantity(quantity) or 0)
+        return float(min(parse_quantity(quantity) or 0, 2**63))
     except ValueError:
         return 0

@@ -19,7 +19,7 @@ from logwatch.schedulers.kubernetes.workloads import Workload
 
 MAX_RECORD_BYTES = 96 * 1024
 """Encoded. An object's annotations hold 256 KiB in all."""
-_MAX_PLAIN_BYTES = 8 << 20
+_MAX_PLAIN_BYTES = 2 << 20
 
 
 class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -75,7 +75,7 @@ class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
             for run in self.runs
             if run.report
         ]
-        peers = [other.history() for other in others if self.runs_with(other)]
+        peers = [other.history() for other in others if self.runs_with(other)] if self.gang else []
         return History(trial, attempts, reports, self.releases, peers)
 
     def runs_with(self, other: "Record") -> bool:

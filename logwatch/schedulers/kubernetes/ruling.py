@@ -37,7 +37,8 @@ def rule(
         if excluded and (nodes := cluster()):
             record = replace(record, stop=_why_unplaceable(record, peers, excluded, nodes))
     verdict = record.history(peers).verdict()
-    stops = not verdict.retry and bool(verdict.outcome in ("failed", "killed") or record.stop or verdict.terminate)
+    is_due = verdict.outcome in ("failed", "killed") or record.stop or verdict.terminate or _straggler_failed(record)
+    stops = not verdict.retry and bool(is_due)
     spared = found.spec.backoff_limit_per_index is not None and not record.stop
     if stops and spared:
         record, stops = replace(record, enforcement=_PER_INDEX), False
@@ -56,6 +57,12 @@ def released(record: Record, by: str, now: float) -> Record:
     """The newest release covers all that the earlier ones did."""
     earlier = (replace(one, reports=()) for one in record.releases)
     return replace(record, releases=(*earlier, record.history().release(by, now)), closed=False)
+
+
+def _straggler_failed(record: Record) -> bool:
+    """Whether a pod of an earlier attempt has failed since the latest began."""
+    began = min((run.created for run in record.latest_runs), default=0)
+    return any(run.outcome == "failed" and (run.ended or 0) > began for run in record.runs)
 
 
 def _why_unplaceable(record: Record, peers: Sequence[Record], excluded: Sequence[str], cluster: Cluster) -> str | None:

@@ -2,9 +2,11 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
+from logwatch.model.finding import Finding
 from logwatch.placement import Cluster
 from logwatch.schedulers.kubernetes.needs import node_of
 from logwatch.schedulers.kubernetes.objects import Node, WorkloadObject
+from logwatch.schedulers.kubernetes.reports import PodReport, encode_report
 from logwatch.schedulers.kubernetes.ruling import released, rule
 from logwatch.schedulers.kubernetes.runs import run_of
 from tests.decisions.logs import ECC, OOM
@@ -65,6 +67,21 @@ def test_a_pending_pod_whose_last_node_has_gone_is_stopped_and_stays_so():
     assert (ruling.stops, ruling.drained) == (True, True)
     after = replace(ruling.record, closed=True).with_runs([run_of(pod("b", "", made=20, metadata=deleted(30)))])
     assert "cannot be placed" in ruled(after).verdict.reason
+
+
+def test_a_cancellation_leaves_running_pods_alone_until_any_one_fails():
+    seen = encode_report(
+        PodReport(findings=(Finding(policy="Bad", action="cancel_retries", file="f", line=1, text=""),))
+    )
+    replaced = pod("a0", ended=9), pod("a1", made=20)
+    assert not ruled(record_of(*replaced, pod("b0", text=seen))).stops
+    ruling = ruled(record_of(*replaced, pod("b0", ended=30, text=seen)))
+    assert (ruling.stops, ruling.drained) == (True, False)
+
+
+def test_an_absurd_request_is_just_a_large_one():
+    absurd = {"containers": [{"name": "c", "resources": {"requests": {"nvidia.com/gpu": "1e400", "cpu": "1e999999"}}}]}
+    assert ruled(record_of(pod("a", ended=9, error=ECC, spec=absurd))).verdict.exclude_nodes == ("n1",)
 
 
 def test_one_index_does_not_stop_indexes_that_have_limits_of_their_own():
