@@ -14,16 +14,18 @@ LAST_WORDS = 3
 """How many ordinary lines a program may print between an error that it handled and its exit."""
 _REACH = 100
 
-_TEARDOWN = re.compile(
+_TEARDOWN_START = re.compile(
     # Frames, summaries and rules are indented or hold no word.
-    r"^(?:\W*$|\s|[│╭╰]|\[\d+\]:$|Root Cause|Process \S+:$|-- Process|\*\*\* |Stack trace|frame #|\[\S+\] \[ ?\d+\]|"
+    r"\W*$|\s|[│╭╰]|\[\d+\]:$|Root Cause|Process \S+:$|-- Process|\*\*\* |Stack trace|frame #|\[\S+\] \[ ?\d+\]|"
     r"File \"|(?:Current t|T)hread 0x|Extension modules|Primary job|the job to be|usage: |(?:real|user|sys)\s+\d|"
-    r"\[?[WE]\d{3,4} |<function |\++ |WARNING:torch|(?:return|raise) \S+|\w+ = [\w.]+\(.*\)$)|"
+    r"\[?[WE]\d{3,4} |<function |\++ |WARNING:torch|(?:return|raise) \S+|\w+ = [\w.]+\(.*\)$"
+)
+_TEARDOWN = re.compile(
     r"srun: |slurmstepd|wandb: |torch[./]distributed[./]|launch\.py:\d+|pdsh@|mpirun|mpiexec|prterun|NCCL |Traceback"
 )
 _LAST_RITES = re.compile(
-    r"error|exception|\wwarning:|fail|fatal|abort|kill|terminat|signal|core dumped|exit|shut(?:ting)? ?down|"
-    r"clean(?:ing|ed)? ?up|destroy|\boom\b|:$"
+    r"error|exception|warning:(?<=\wwarning:)|fail|fatal|abort|kill|terminat|signal|core dumped|exit|shut(?:ting)? ?down|"
+    r"clean(?:ing|ed)? ?up|destroy|oom\b(?<!\woom)|:$"
 )
 
 
@@ -45,4 +47,5 @@ def aftermath(tail: Tail, index: int, end: int | None = None, skip: frozenset[in
 
 
 def _is_ordinary(text: str) -> bool:
-    return not (_TEARDOWN.search(text) or _LAST_RITES.search(text.lower())) and bar_count(text) is None
+    dying = _TEARDOWN_START.match(text) or _TEARDOWN.search(text) or _LAST_RITES.search(text.lower())
+    return not dying and bar_count(text) is None

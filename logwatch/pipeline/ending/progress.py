@@ -6,13 +6,18 @@ from itertools import islice
 from logwatch.pipeline.ending.tail import Tail
 
 _NUMBER = r"""["']?\s*+[:=#]?\s*+["'\[(]?\s*+(\d{1,15}(?:,\d{3})*(?:\.\d{1,9})?)"""
-_EPOCH = re.compile(r"(?<!max_)(?<!num_)epoch(?:_num)?" + _NUMBER)
-_STEP = re.compile(r"(?:step(?:_num)?|\bsteps|iter(?:ation)?|updates|\bit|\bbatch(?:_idx)?|samples_count)" + _NUMBER)
+# `re` searches many times faster if every branch starts with a literal, so what precedes a word is checked after it.
+_EPOCH = re.compile(r"epoch(?<!max_epoch)(?<!num_epoch)(?:_num)?" + _NUMBER)
+_STEP = re.compile(
+    r"(?:step(?:_num)?|steps(?<!\wsteps)|iter(?:ation)?|updates|it(?<!\wit)|batch(?<!\wbatch)(?:_idx)?|samples_count)"
+    + _NUMBER
+)
 _FRACTION = re.compile(r"(?:^|\[) *(\d{1,15}) ?/ ?\d+(?:\]| \[| ━)")
 _BAR = re.compile(r"\| *(\d{1,15})/\d+ \[|\b(\d{1,15})it \[\d")
 _METRIC = re.compile(r"""loss\w{0,20}["']?[:= ]{1,9}["']?-?\d|:::mllog""")
 _FINISHED = re.compile(r"(?:training|run|job) (?:is |has )?(?:complete|finished|done|succeeded)|exits successfully")
-_NOT_TRAINING = re.compile(r"Traceback|(?:Error|Exception)\b|NCCL|srun: |slurmstepd|wandb: |^\s*File \"|^\s*│")
+_NOT_TRAINING = re.compile(r"Traceback|Error\b|Exception\b|NCCL|srun: |slurmstepd|wandb: ")
+_FRAME = re.compile(r'\s*(?:File "|│)')
 
 # Every line that the patterns above match holds one of these, or is of no weight without one.
 _COUNTER_WORDS = ("step", "iter", "epoch", '"it"', "batch", "updates", "samples_count", "%|", "it [", "loss")
@@ -27,7 +32,11 @@ def is_progress(text: str) -> bool:
 
 
 def bar_count(text: str) -> int | None:
-    return int(bar[1] or bar[2]) if (bar := _BAR.search(text)) else None
+    return int(bar[1] or bar[2]) if (bar := _find_bar(text)) else None
+
+
+def _find_bar(text: str) -> re.Match[str] | None:
+    return _BAR.search(text) if " [" in text and ("|" in text or "it [" in text) else None
 
 
 def progressed(tail: Tail, start: int, end: int, skip: frozenset[int]) -> bool:
@@ -56,11 +65,11 @@ def _own_words(tail: Tail, index: int) -> str:
     """The line, unless it is an error, a launcher's, or code that a traceback or a warning quotes."""
     text = tail[index].text
     quoted = text.startswith("  ") and not bar_count(text) and any(".py" in line for _, line in tail.beside(index, -3))
-    return "" if quoted or _NOT_TRAINING.search(text) else text
+    return "" if quoted or _FRAME.match(text) or _NOT_TRAINING.search(text) else text
 
 
 def _mark(text: str) -> tuple[float, float] | None:
-    epoch, step = _EPOCH.search(text), _STEP.search(text) or _BAR.search(text) or _FRACTION.search(text)
+    epoch, step = _EPOCH.search(text), _STEP.search(text) or _find_bar(text) or _FRACTION.search(text)
     return (_number(epoch), _number(step)) if epoch or step else None
 
 

@@ -2,10 +2,10 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
-from functools import cached_property
+from collections.abc import Collection, Iterable, Iterator
 from heapq import merge
-from itertools import accumulate, groupby
+from itertools import accumulate, count, groupby
+from operator import add
 
 from stringzilla import Str
 
@@ -16,6 +16,8 @@ LINE_BYTES = 2000
 """Of a longer line, only the two ends are parsed."""
 MAX_HITS = 512
 """A search gives the last so many lines for each literal."""
+_NEAR_LINES = 64
+"""What is wanted of the last lines is mostly among so many, which are searched first."""
 
 # What `kubectl logs --timestamps`, Ray, vLLM and Compose put before every line. It would hide a line's indentation.
 _MARGIN = re.compile(rb"^(?:\d{4}-[\d-]+T[\d:.]+Z:?[ \t]|\((?:[\w.:-]+ )?pid=\d+[^()]*\) |[\w.-]{1,99}[-_]\d+ +\| )+")
@@ -45,6 +47,8 @@ class Tail:
         self.nodes = nodes
         self.block = self._text.replace(b"\r", b"\n")
         self.raw = self.block.split(b"\n")
+        self._starts = list(map(add, accumulate(map(len, self.raw), initial=0), count()))
+        """The offset of each line, and of one more."""
         self._parsed: dict[int, Line] = {}
 
     def __len__(self) -> int:
@@ -55,33 +59,28 @@ class Tail:
             self._parsed[index] = Line(self.raw[index], self.nodes)
         return self._parsed[index]
 
-    @cached_property
-    def _starts(self) -> list[int]:
-        """The bytes before each line, less one newline per line, and the same for the end."""
-        return list(accumulate(map(len, self.raw), initial=0))
-
-    @cached_property
-    def _lower(self) -> Str:
-        return Str(self.block.lower())
-
     def find(self, literals: Iterable[str]) -> list[int]:
         """The indexes of the lines that hold any of these, in order."""
         block = Str(self.block)
-        return sorted({index for literal in literals for index in self._hits(block, literal, 0, len(self))})
+        return sorted({index for literal in literals if literal in block for index in self._hits(block, literal, 0)})
 
-    def find_words(self, words: Iterable[str], start: int, end: int) -> Iterator[int]:
+    def find_words(self, words: Collection[str], start: int, end: int) -> Iterator[int]:
         """The same for a range of lines and lower-case words in any case: lazily, and last first."""
-        hits = merge(*(self._hits(self._lower, word, start, end) for word in words), reverse=True)
-        return (index for index, _ in groupby(hits))
+        near = max(start, end - _NEAR_LINES)
+        for first, stop in (near, end), (start, near):
+            part = Str(self.block[self.offset(first) : self.offset(stop)].lower())
+            hits = merge(*(self._hits(part, word, self.offset(first)) for word in words if word in part), reverse=True)
+            yield from (index for index, _ in groupby(hits))
 
-    def _hits(self, block: Str, literal: str, start: int, end: int) -> Iterator[int]:
-        low, high = self.offset(start) if start else 0, len(block) if end >= len(self) else self.offset(end)
+    def _hits(self, part: Str, literal: str, base: int) -> Iterator[int]:
+        """`part` is whole lines, from the offset `base` on."""
+        high = len(part)
         for _ in range(MAX_HITS):
-            if high <= low or (at := block.rfind(literal, low, high)) < 0:
+            if not high or (at := part.rfind(literal, 0, high)) < 0:
                 return
-            index = bisect_right(range(len(self)), at, key=self.offset) - 1
+            index = bisect_right(self._starts, base + at) - 1
             yield index
-            high = self.offset(index)
+            high = self._starts[index] - base
 
     def beside(self, index: int, reach: int) -> Iterator[tuple[int, str]]:
         """The lines by the same writer among the next `reach`; with a negative reach, among the previous ones."""
@@ -91,7 +90,7 @@ class Tail:
                 yield other, line.text
 
     def offset(self, index: int) -> int:
-        return self._starts[index] + index
+        return self._starts[index]
 
     def bytes_after(self, index: int) -> int:
         return len(self.block) - self.offset(index + 1)
