@@ -1,9 +1,8 @@
-"""Reads an objective's values from a block of lines. One search finds them all, with no loop over lines."""
+"""Reads an objective's values from a block of lines. In the usual forms, one search finds them all."""
 
 import os
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import lru_cache
 from math import isfinite
 
@@ -22,10 +21,10 @@ _WORD = rb"""([^\s,;"'(){}\[\]]{1,100})"""
 
 
 @lru_cache(maxsize=256)
-def _usual_pattern(metric: str) -> re.Pattern[bytes]:
+def _after(metric: str, rest: bytes) -> re.Pattern[bytes]:
     # The name comes first, and the look-behind after it, so that the search can skip from name to name.
     name = re.escape(metric.encode())
-    return re.compile(rb"%b(?<![\w/.@-]%b)%b%b%b" % (name, name, _IS, _WRAPPER, _NUMBER))
+    return re.compile(rb"%b(?<![\w/.@-]%b)%b" % (name, name, rest))
 
 
 def observe(objective: Objective, text: bytes, position: int) -> Observation | None:
@@ -75,12 +74,14 @@ def extended(known: Observation | None, new: Observation, objective: Objective |
 
 def _values(objective: Objective, text: bytes) -> list[float]:
     if not objective.patterns:
-        return list(map(float, _usual_pattern(objective.metric).findall(text)))
-    name, text, values = objective.metric.encode(), text.replace(b"\r", b"\n"), []
-    for pattern in map(value_pattern, objective.patterns):
-        named = pattern.groups > 1
-        for found in pattern.finditer(text) if not named or name in text else ():
-            if not named or (found[1] or b"").strip() == name:
-                with suppress(ValueError):
-                    values.append((found.start(), float(found[1 + named] or b"")))
-    return [value for _, value in sorted(values)]
+        return list(map(float, _after(objective.metric, _IS + _WRAPPER + _NUMBER).findall(text)))
+    name, text, found, values = objective.metric.encode(), text.replace(b"\r", b"\n"), [], []
+    for pattern in objective.patterns:
+        places = map(re.Match.start, _after(objective.metric, b"").finditer(text))
+        found += list(value_pattern(pattern).values(text, name, places))
+    for _, value in sorted(found):
+        try:
+            values.append(float(value))
+        except ValueError:
+            continue
+    return values

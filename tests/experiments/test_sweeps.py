@@ -49,9 +49,7 @@ def test_a_whole_manifest_loads():
 
 
 def test_a_determined_searcher_gives_the_objective():
-    found = sweep(
-        "name: d\nhyperparameters: {lr: 1}\nsearcher: {metric: acc, smaller_is_better: false, max_trials: 4}"
-    )
+    found = sweep("name: d\nhyperparameters: {lr: 1}\nsearcher: {metric: acc, smaller_is_better: false, max_trials: 4}")
     assert found == Sweep(name="d", objective=Objective(metric="acc", maximize=True, parameters=("lr",)), max_trials=4)
     assert not sweep("searcher: {name: single, metric: loss}").objective.maximize
 

@@ -57,7 +57,7 @@ def test_what_is_not_finite_is_reported_but_is_never_a_value(word):
     assert (seen.seen, seen.min, seen.max, seen.latest) == (True, 1, 2, None)
 
 
-@pytest.mark.parametrize("pattern", [r"(\w+) is\s+(\S+)", r"^loss is (\S+)$"])
+@pytest.mark.parametrize("pattern", [r"(\w+) is\s+(\S+)", r"^(\w+) is (\S+)", r"^loss is (\S+)$"])
 def test_a_custom_pattern_replaces_the_usual_forms(pattern):
     seen = observe(
         Objective(metric="loss", patterns=(pattern,)),
