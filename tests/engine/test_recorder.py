@@ -10,6 +10,7 @@ from contextlib import closing
 import pytest
 
 from logwatch.engine import upkeep
+from logwatch.ledger.database import LedgerError
 from logwatch.ledger.local import LocalLedger
 from tests.daemon import Daemon, append
 from tests.support import ECC, OOM, eventually
@@ -83,6 +84,8 @@ def test_a_full_disk_pauses_reading_and_what_is_truncated_meanwhile_is_lost(tmp_
     append(logs / "b", "fine\n")
     with Daemon(tmp_path, logs) as daemon:
         eventually(lambda: daemon.metric("read_bytes_total") == 10)
+        for trial in "ab":
+            daemon.command("verdict", trial)  # Leaves nothing to write but what follows.
         limit_files(0)
         append(logs / "a", OOM)
         eventually(lambda: daemon.get("/healthz")[0] != 200)
@@ -97,6 +100,24 @@ def test_a_full_disk_pauses_reading_and_what_is_truncated_meanwhile_is_lost(tmp_
         assert daemon.get("/healthz")[0] == 200
         assert sorted(one["findings"][0]["count"] for one in daemon.status().values()) == [1, 2]
         assert daemon.stop(signal.SIGTERM) == 0
+
+
+@pytest.mark.parametrize("live_reading_came_first", [True, False])
+async def test_a_verdict_fails_with_the_cause_while_the_ledger_cannot_be_written(
+    tmp_path, logs, live_reading_came_first
+):
+    append(logs / "a", "fine\n")
+    async with following(tmp_path, "*") as engine:
+        await caught_up(engine)
+        trial = await engine.find_trial("a")
+        engine.ledger.database.execute("PRAGMA query_only = ON")
+        append(logs / "a", "DOOM\n")
+        if live_reading_came_first:
+            await until(lambda: engine.recorder.paused_since)
+        with pytest.raises(LedgerError, match="readonly database; reading is paused"):
+            await engine.verdict(trial)
+        engine.ledger.database.execute("PRAGMA query_only = OFF")
+        assert not (await engine.verdict(trial)).retry
 
 
 async def test_a_storm_is_committed_at_its_first_line_and_then_in_batches(tmp_path, logs, monkeypatch):

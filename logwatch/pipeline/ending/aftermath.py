@@ -24,8 +24,8 @@ _TEARDOWN = re.compile(
     r"srun: |slurmstepd|wandb: |torch[./]distributed[./]|launch\.py:\d+|pdsh@|mpirun|mpiexec|prterun|NCCL |Traceback"
 )
 _LAST_RITES = re.compile(
-    r"error|exception|warning:(?<=\wwarning:)|fail|fatal|abort|kill|terminat|signal|core dumped|exit|shut(?:ting)? ?down|"
-    r"clean(?:ing|ed)? ?up|destroy|oom\b(?<!\woom)|:$"
+    r"error|exception|warning:(?<=\wwarning:)|fail|fatal|abort|kill|terminat|signal|core dumped|exit|"
+    r"shut(?:ting)? ?down|clean(?:ing|ed)? ?up|destroy|oom\b(?<!\woom)|:$"
 )
 
 
