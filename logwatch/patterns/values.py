@@ -28,20 +28,20 @@ class ValuePattern:
         self._named = len(groups) > 1
         self._starts_with_name = self._named and text.startswith("(") and not text.startswith("(?")
 
-    def values(self, text: bytes, name: bytes, places: Iterable[int]) -> Iterator[tuple[int, bytes]]:
+    def values(self, text: bytes, name: bytes, places: Iterable[int]) -> list[tuple[int, bytes]]:
         """Each value of the metric, with its offset. `places` are where its name stands as a word."""
         if self._starts_with_name:
             # Such a pattern matches every other metric too, which a search would spend most of its time on.
-            matches: Iterable[Spans] = [self._match(_HERE, text, place, len(text)) for place in places]
+            matches: Iterable[Spans] = [self._match(_HERE, text, at, len(text)) for at in places]
         else:
             matches = self._search(text) if name in text or not self._named else ()
-        for spans in matches:
-            start, end = spans[1]
-            if self._named:
-                if text[start:end].strip() != name:
-                    continue
-                start, end = spans[2]
-            yield start, text[start:end]
+        if not self._named:
+            return [(start, text[start:end]) for _, (start, end) in matches]
+        return [
+            (spans[2][0], text[spans[2][0] : spans[2][1]])
+            for spans in matches
+            if text[spans[1][0] : spans[1][1]].strip() == name
+        ]
 
     def _search(self, text: bytes) -> Iterator[Spans]:
         at = 0

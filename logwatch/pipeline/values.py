@@ -78,7 +78,7 @@ def _values(objective: Objective, text: bytes) -> list[float]:
     name, text, found, values = objective.metric.encode(), text.replace(b"\r", b"\n"), [], []
     for pattern in objective.patterns:
         places = map(re.Match.start, _after(objective.metric, b"").finditer(text))
-        found += list(value_pattern(pattern).values(text, name, places))
+        found += value_pattern(pattern).values(text, name, places)
     for _, value in sorted(found):
         try:
             values.append(float(value))
