@@ -1,5 +1,6 @@
 """What the Slurm hook calls, over the Unix socket, and the metrics of Slurm's side."""
 
+import asyncio
 import os
 import shutil
 import time
@@ -68,9 +69,7 @@ class SlurmApi(Collector):
         except BadHostlist as error:
             raise UsageError(f"bad request: nodes: {error}") from None
         work = self._watcher.job_ended(ended.job, nodes, lambda: time.monotonic() < asked + ended.wait)
-        if not self._config.enforces(ended.partition):
-            self._watcher.spawn(work)
-        elif plan := await work:
+        if self._config.enforces(ended.partition) and (plan := await asyncio.shield(work)):
             return self._orders([] if plan.once_requeued else list(plan.commands))
         return web.Response(status=204)
 
@@ -81,7 +80,8 @@ class SlurmApi(Collector):
         return web.Response(status=204)
 
     async def _admit(self, request: web.Request) -> None:
-        await self._watcher.polled.wait()
+        if self._watcher.site is None:
+            await self._watcher.polled.wait()
         site = self._watcher.site
         if caller_of(request).owner not in (None, site and str(site.settings.slurm_uid)):
             raise web.HTTPForbidden(text="only the operator and SlurmUser may do this")

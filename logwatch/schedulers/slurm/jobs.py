@@ -3,8 +3,9 @@
 import re
 import time
 from collections.abc import Collection
+from contextlib import suppress
 
-from hostlist import expand_hostlist
+from hostlist import BadHostlist, expand_hostlist
 from msgspec import Struct
 
 from logwatch.model.trial import Trial
@@ -27,7 +28,7 @@ _STATE_BY_REASON = {
     "TimeLimit": "TIMEOUT",
     "NodeDown": "NODE_FAIL",
 }
-_MAX_NAMED = 100
+_MAX_NAMED = 5000
 
 
 class Job(Struct, frozen=True, kw_only=True):
@@ -102,8 +103,12 @@ def read_jobs(ids: Collection[str] = ()) -> list[Job]:
         if "Invalid job id" in str(error):
             return []
         raise
-    now = time.time()
-    return [job_of(row, excluded.get(row["JobID"], ""), now) for row in rows]
+    now, jobs = time.time(), []
+    for row in rows:
+        # One user's odd host list must not hide every other job.
+        with suppress(BadHostlist):
+            jobs.append(job_of(row, excluded.get(row["JobID"], ""), now))
+    return jobs
 
 
 def read_job(id: str) -> Job:

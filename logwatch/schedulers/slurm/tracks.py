@@ -30,6 +30,10 @@ class Track:
     def trial(self) -> Trial:
         return self.job.trial
 
+    @property
+    def is_found(self) -> bool:
+        return all(source.files for source in self.sources.values())
+
 
 class Tracks:
     def __init__(self, engine: Engine) -> None:

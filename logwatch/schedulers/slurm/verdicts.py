@@ -17,17 +17,20 @@ from logwatch.schedulers.slurm.site import Site
 
 log = logging.getLogger(__name__)
 
+_FEW_TRIALS = 25
+"""For more, one look at every log is cheaper than a look for each."""
+
 
 class Verdicts:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._looks: Rounds[Trial, None] = Rounds(self._look)
 
-    async def final(self, attempt: Attempt, job: Job, site: Site) -> Verdict:
-        """`job` shows how the attempt ended. The caller follows its logs."""
+    async def final(self, attempt: Attempt, job: Job, site: Site, found: bool) -> Verdict:
+        """`job` shows how the attempt ended. The caller follows its logs, and says if all have been `found`."""
         attempt = replace(ended(attempt, job, time.time()), nodes=attempt.nodes or job.nodes)
         attempt = replace(attempt, needs=needs_of(replace(job, nodes=attempt.nodes)))
-        complete = await self._read(attempt)
+        complete = await self._read(attempt, found)
         verdict = await self._engine.end_attempt(attempt := self._settled(attempt), complete)
         if verdict.retry and verdict.exclude_nodes and attempt.needs:
             stop = site.cluster.why_unplaceable(attempt.needs, verdict.exclude_nodes)
@@ -50,15 +53,17 @@ class Verdicts:
         failed = replace(history, attempts=attempts).verdict().outcome == "failed"
         return attempt if failed else replace(attempt, outcome="preempted")
 
-    async def _read(self, attempt: Attempt) -> bool:
+    async def _read(self, attempt: Attempt, found: bool) -> bool:
         engine, trial = self._engine, attempt.trial
         try:
             async with asyncio.timeout(BARRIER_SECONDS):
-                await self._looks.join(trial)
+                if not found:
+                    await self._looks.join(trial)
                 return not await engine.read_to_end(trial, attempt.number if attempt.outcome == "failed" else None)
         except TimeoutError:
             log.warning("the logs of %s could not be read to their end in %d s", trial.id, BARRIER_SECONDS)
             return False
 
     async def _look(self, trials: list[Trial]) -> None:
-        await asyncio.gather(*map(self._engine.tailer.find, trials))
+        find = self._engine.tailer.find
+        await (find() if len(trials) > _FEW_TRIALS else asyncio.gather(*map(find, trials)))

@@ -38,6 +38,8 @@ HookWaits = Callable[[], bool]
 SITE_SECONDS = 60
 _POLL_SHARE = 10
 """A job's end brings the next poll forward, but leaves it a second and this many times its own length to rest."""
+_CHUNK = 25
+_YIELD_SECONDS = 0.5
 _FOLLOWED = "slurm/followed"
 
 
@@ -45,7 +47,7 @@ class Watcher:
     def __init__(self, engine: Engine, config: SlurmConfig) -> None:
         self._engine, self._config = engine, config
         self.tracks, self._verdicts = Tracks(engine), Verdicts(engine)
-        self.enforcer = Enforcer(self.tracks, config, self._look_up, self.spawn)
+        self.enforcer = Enforcer(self.tracks, config, self._look_up, self._spawn)
         self.site: Site | None = None
         self.failures = 0
         self.polled = asyncio.Event()
@@ -55,11 +57,12 @@ class Watcher:
         self._judged: dict[Trial, int] = {}
         """The latest attempt that needs nothing more."""
         self._busy: dict[Trial, asyncio.Task[Plan | None]] = {}
+        self._asking: set[asyncio.Task[Plan | None]] = set()
         self._tasks: set[asyncio.Task[Any]] = set()
         self._waiting: list[Waiting] | None = None
         """As last stored."""
         self._followed = set(engine.ledger.recall(_FOLLOWED, list[Trial]) or ())
-        engine.recorder.listeners.append(Live(self.tracks, config, self.spawn).committed)
+        engine.recorder.listeners.append(Live(self.tracks, config, self._spawn).committed)
 
     async def run(self) -> None:
         trouble = None
@@ -80,22 +83,27 @@ class Watcher:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._wake.wait(), self._config.poll - rest)
 
-    async def job_ended(self, number: int, nodes: tuple[str, ...], hook_waits: HookWaits) -> Plan | None:
-        """What the hook of this job is to do. Slurm has by now forgotten `nodes`, if the job was requeued."""
+    def job_ended(self, number: int, nodes: tuple[str, ...], hook_waits: HookWaits) -> asyncio.Task[Plan | None]:
+        """What the hook of this job is to do. Only the hook still knows the `nodes` of a job that was requeued."""
+        self._asking.add(task := asyncio.create_task(self._answer(number, nodes, hook_waits)))
+        task.add_done_callback(self._asking.discard)
+        return task
+
+    async def _answer(self, number: int, nodes: tuple[str, ...], hook_waits: HookWaits) -> Plan | None:
         try:
             job = await self._look_up(number)
             if job is None or job.is_live or not may_run_again(job) or not self._is_news(job):
                 return None
             while busy := self._busy.get(job.trial):
                 await asyncio.wait([busy])
-            return await asyncio.shield(self._begin(replace(job, nodes=nodes or job.nodes), hook_waits))
+            return await self._begin(replace(job, nodes=nodes or job.nodes), hook_waits)
         except SlurmError as error:
             log.warning("cannot look up job %d: %s", number, error)
             return None
         finally:
             self._wake.set()
 
-    def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+    def _spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         self._tasks.add(task := asyncio.create_task(work))
         task.add_done_callback(self._tasks.discard)
         return task
@@ -111,25 +119,32 @@ class Watcher:
         listed = {job.trial for job in jobs}
         self._judged = {trial: n for trial, n in self._judged.items() if trial in listed or trial in self._busy}
         # The end of a job that is in its epilogs is the hook's to tell. Ends go first: they free their files.
-        for job in sorted(jobs, key=lambda job: (job.is_live, -job.started)):
-            if not job.completing and job.trial not in self._busy and self._is_news(job):
-                self._begin(job, lambda: False)
+        news = [job for job in jobs if not job.completing and self._is_news(job)]
+        await self._take_in(sorted(news, key=lambda job: (job.is_live, -job.started)))
         for trial in (self._followed | self.tracks.by_trial.keys()) - listed:
             track = self.tracks.by_trial.get(trial)
             if trial not in self._busy and (track is None or track.since < began):
                 await self._end_earlier(trial, None)
-        await asyncio.sleep(0)
         if self._followed != self.tracks.by_trial.keys():
             self._followed = set(self.tracks.by_trial)
             self._engine.recorder.remember(_FOLLOWED, list(self._followed))
         self._engine.recorder.commit()
         if (waiting := waiting_in(jobs)) != self._waiting:
-            self.spawn(self._store_waiting(waiting))
+            self._spawn(self._store_waiting(waiting))
 
     async def _store_waiting(self, waiting: list[Waiting]) -> None:
         with suppress(LogwatchError):  # The next poll tries again.
             await self._engine.consult(partial(put_waiting, waiting))
             self._waiting = waiting
+
+    async def _take_in(self, jobs: list[Job]) -> None:
+        """A few at a time, and after the hooks that are waiting: those have a deadline."""
+        for at in range(0, len(jobs), _CHUNK):
+            if self._asking:
+                await asyncio.wait(self._asking, timeout=_YIELD_SECONDS)
+            free = (job for job in jobs[at : at + _CHUNK] if job.trial not in self._busy)
+            if tasks := [self._begin(job, lambda: False) for job in free]:
+                await asyncio.wait(tasks, timeout=_YIELD_SECONDS)
 
     def _is_news(self, job: Job) -> bool:
         if not job.batch or latest_number(job) <= self._judged.get(job.trial, -1):
@@ -150,7 +165,7 @@ class Watcher:
             finally:
                 del self._busy[job.trial]
 
-        task = self._busy[job.trial] = self.spawn(guarded())
+        task = self._busy[job.trial] = self._spawn(guarded())
         return task
 
     async def _advance(self, job: Job, hook_waits: HookWaits) -> Plan | None:
@@ -165,7 +180,7 @@ class Watcher:
         if track is None or job.is_live:
             return None
         track.ending = True
-        verdict = await self._verdicts.final(self.tracks.attempt(track), job, site)
+        verdict = await self._verdicts.final(self.tracks.attempt(track), job, site, track.is_found)
         self._judged[trial] = number
         if plan := plan_for(job, verdict, site.settings):
             plan = await self.enforcer.admit(track, job, plan, hook_waits())
@@ -173,7 +188,7 @@ class Watcher:
             self.tracks.amend(trial, number, enforcement="a file that other jobs also write to was not read")
         # A job that is requeued while it runs goes on writing as it dies. Those lines are not its next attempt's.
         dying = job.is_waiting and job.completing
-        self.spawn(self._stop(track, site.settings.requeue_delay - 2 if dying else 0))
+        self._spawn(self._stop(track, site.settings.requeue_delay - 2 if dying else 0))
         return plan
 
     async def _start(self, job: Job, site: Site) -> Track | None:
