@@ -1,6 +1,7 @@
 """The daemon: an engine that follows its sources, with the server, the dispatcher and the upkeep around it."""
 
 import asyncio
+import ctypes
 import logging
 import os
 import resource
@@ -42,6 +43,7 @@ log = logging.getLogger(__name__)
 STALLED_SECONDS = 30
 """Reading that has stood still for this long is unhealthy."""
 DRAIN_SECONDS = 5
+_M_ARENA_MAX = -8
 
 
 class Daemon:
@@ -164,12 +166,19 @@ class Daemon:
             await asyncio.sleep(period / 4)
 
 
+def _share_one_heap() -> None:
+    """glibc would give each thread its own, and each would stay as large as it ever was."""
+    with suppress(AttributeError):  # No other C library has the setting.
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+
+
 async def run_daemon(
     config: Config, announce: Callable[[Decision], None], extend: Callable[[Daemon], None] = lambda _: None
 ) -> None:
     layers = read_operator_layers(config)
     hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))
+    _share_one_heap()
     make_state_folder(config.state)
     if try_lock(config.state, "daemon") is None:
         raise LogwatchError(f"another daemon is already running on the state folder {config.state}")

@@ -1,7 +1,6 @@
 """Matches a block of lines against a set of policies: one pass to point at lines, then each pattern to confirm."""
 
 from collections import defaultdict
-from functools import lru_cache
 
 import stringzilla
 from msgspec import Struct
@@ -9,6 +8,7 @@ from msgspec import Struct
 from logwatch.matcher.budget import Budget
 from logwatch.matcher.match import Match
 from logwatch.matcher.rule import Confirmation, Rule
+from logwatch.matcher.shared import Shared
 from logwatch.matcher.sieve import sieve_for
 from logwatch.patterns import Pattern
 from logwatch.policy.policy import Policy
@@ -77,6 +77,8 @@ def _number_lines(matches: list[Match], text: bytes, number: int) -> None:
         match.line, match.last_line = numbers[match.line], numbers[match.last_line]
 
 
-@lru_cache(maxsize=32)
+_matchers = Shared(Matcher)
+
+
 def matcher_for(policies: tuple[Policy, ...], markers: tuple[bytes, ...] = ()) -> Matcher:
-    return Matcher(policies, markers)
+    return _matchers.get(policies, markers)

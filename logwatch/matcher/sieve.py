@@ -7,9 +7,9 @@ many lines in vain, the pattern is widened: the database is compiled again with 
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from functools import lru_cache
 
 from logwatch.matcher.database import CompileError, Database, Flooded
+from logwatch.matcher.shared import Shared
 from logwatch.patterns import Pattern
 from logwatch.patterns.needles import Needle
 from logwatch.patterns.widen import EVERY_LINE
@@ -89,15 +89,9 @@ def _compiles(expression: str) -> bool:
     return True
 
 
-_shared = lru_cache(maxsize=32)(Sieve)
-
-
-@lru_cache(maxsize=32)
-def _turn_to_compile(_: tuple[Pattern, ...]) -> threading.Lock:
-    return threading.Lock()
+_sieves = Shared(Sieve)
 
 
 def sieve_for(patterns: tuple[Pattern, ...], markers: tuple[bytes, ...]) -> Sieve:
-    """Policy sets that differ only in names, actions or origins share one, compiled once however many threads ask."""
-    with _turn_to_compile(patterns):
-        return _shared(patterns, markers)
+    """Policy sets that differ only in names, actions or origins share one."""
+    return _sieves.get(patterns, markers)
