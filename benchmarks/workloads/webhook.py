@@ -40,8 +40,9 @@ def _admit(jobs: Jobs, controller: Controller, count: int) -> Row:
     seconds, calls = _spent(jobs.cluster)
     jobs.kubectl("patch", "job", "large", "-p", json.dumps({"spec": {"parallelism": count}}))
     wait_for("the Job's pods", lambda: jobs.get("job", "large")["status"].get("active") == count, 2, 600)
-    if sum(EXCLUDED_ANNOTATION in one["metadata"].get("annotations", ()) for one in jobs.pods("large")) != count:
-        raise BenchmarkError("some pods were admitted without the exclusion")
+    kept_off = sum(EXCLUDED_ANNOTATION in one["metadata"].get("annotations", ()) for one in jobs.pods("large"))
+    if kept_off != count:
+        raise BenchmarkError(f"{kept_off} of {count} pods got the exclusion: {controller.log.read_text()[-2000:]}")
     seconds_after, calls_after = _spent(jobs.cluster)
     mean = (seconds_after - seconds) / (calls_after - calls) * 1000
     memory = psutil.Process(controller.process.pid).memory_info().rss

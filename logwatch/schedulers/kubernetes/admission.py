@@ -95,9 +95,10 @@ class Admission:
         if (workload := workload_of(metadata)) is None:
             return Answer()
         deadline = started + self._controller.report_wait + API_SECONDS
-        with suppress(TimeoutError):
-            async with asyncio.timeout(self._controller.report_wait):
+        with suppress(TimeoutError, LogwatchError):
+            async with asyncio.timeout(deadline - started):
                 await view.until_current()
+                await view.catch_up(workload)
         gang = gang_of(metadata.annotations)
         # The first pod of a gang's new member has no history but the others'.
         joins = (one for one in view.gang(workload.namespace, gang.id if gang else None) if not one.record.closed)
@@ -133,9 +134,8 @@ class Admission:
                 return
 
     def _ruling(self, tracked: Tracked) -> Ruling:
-        view = self._controller.view
-        key = [(member, member.version) for member in view.members(tracked)], view.node_changes
-        if self._last is None or self._last[0] != key:
+        key = [(member, member.version) for member in self._controller.view.members(tracked)]
+        if self._last is None or self._last[0] != key or self._last[1].stops:
             self._last = key, self._controller.ruling(tracked)
         return self._last[1]
 

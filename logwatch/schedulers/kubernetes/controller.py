@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 _WORKERS = 8
 _PAUSE_SECONDS = 0.2
-"""Between two writes for one trial, so that the failure of a thousand pods is a few writes."""
+"""Between two writes for one trial, and longer for a large one, so that a thousand failures are a few writes."""
 _MAX_RETRY_SECONDS = 4
 _PLACEMENT_SECONDS = 10
 """How often a trial with a pending pod is checked against the nodes again."""
@@ -112,7 +112,7 @@ class Controller:
             tracked = await self._queue.get()
             await self.view.until_current()
             self._due.discard(tracked)
-            pause = _PAUSE_SECONDS
+            pause = _PAUSE_SECONDS * min(10, 1 + len(tracked.runs) / 50)
             try:
                 if self.view.trials.get(tracked.workload) is tracked and await self.load(tracked):
                     await self._write(tracked)

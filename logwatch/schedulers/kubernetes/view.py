@@ -19,6 +19,8 @@ from logwatch.schedulers.kubernetes.runs import Run, run_of
 from logwatch.schedulers.kubernetes.watch import Watch
 from logwatch.schedulers.kubernetes.workloads import API_VERSIONS, Workload, collection, workload_of
 
+_SMALL_TRIAL = 64
+
 
 @dataclass(eq=False, slots=True)
 class Tracked:
@@ -38,12 +40,16 @@ class Tracked:
     announced: set[str] = field(default_factory=set)
     timer: asyncio.TimerHandle | None = None
     version: int = 0
-    """Rises with each change."""
+    """Rises with each change that could exclude a node or stop the trial."""
 
     def see(self, found: WorkloadObject) -> None:
         """A watch and a request may answer in either order."""
-        if self.found is None or int(found.metadata.resource_version) > int(self.found.metadata.resource_version):
-            self.found, self.record = found, read_record(self.workload, found.metadata)
+        known = self.found
+        if known and int(found.metadata.resource_version) <= int(known.metadata.resource_version):
+            return
+        self.found = found
+        if known is None or known.metadata.annotations != found.metadata.annotations:
+            self.record = read_record(self.workload, found.metadata)
             self.version += 1
 
     def current(self) -> Record:
@@ -53,11 +59,10 @@ class Tracked:
 class View:
     def __init__(self, api: Api, changed: Callable[[Tracked], None]) -> None:
         """`changed` is called for trials in trouble, and for the other members of their gangs."""
-        self._changed = changed
+        self._api, self._changed = api, changed
         self.trials: dict[Workload, Tracked] = {}
         self._gangs: dict[tuple[str, str], set[Tracked]] = {}
         self._cluster: Cluster | None = None
-        self.node_changes = 0
         self._nodes = Watch(api, "/api/v1/nodes", Node, self._node_changed)
         self.watches: list[Watch[Any]] = [
             Watch(api, "/api/v1/pods", Pod, self._pod_changed, labelSelector=READER_LABEL),
@@ -74,6 +79,19 @@ class View:
     async def until_current(self) -> None:
         while not self.is_current:
             await asyncio.gather(*(watch.current.wait() for watch in self.watches))
+
+    async def catch_up(self, workload: Workload) -> None:
+        """Asks whether a pod that seems to be running has failed: the Job controller's watch may be ahead of ours.
+
+        A large trial makes too many pods to ask for each, so it relies on the watch.
+        """
+        runs = self.trials[workload].runs if workload in self.trials else {}
+        if len(runs) <= _SMALL_TRIAL and any(run.outcome == "running" and run.node for run in runs.values()):
+            path = f"/api/v1/namespaces/{workload.namespace}/pods"
+            selectors = {"labelSelector": workload.pod_selector, "fieldSelector": "status.phase=Failed"}
+            for pod in (await self._api.list(path, Pod, **selectors)).items:
+                if (run := runs.get(pod.metadata.uid)) and run.outcome == "running":
+                    self._pod_changed(pod, gone=False)
 
     def cluster(self) -> Cluster:
         if self._cluster is None:
@@ -109,7 +127,7 @@ class View:
             tracked.failed_at.pop(uid, None)
         elif not (earlier and earlier.owes_report):
             tracked.failed_at[uid] = time.monotonic()
-        tracked.version += 1
+        tracked.version += run.is_troubled
         tracked.troubled |= run.is_troubled
         self._join(tracked, run.gang)
         if gone and tracked.troubled:
@@ -135,7 +153,6 @@ class View:
 
     def _node_changed(self, node: Node, gone: bool) -> None:
         self._cluster = None
-        self.node_changes += 1
 
     def _tell(self, tracked: Tracked) -> None:
         members = self.members(tracked)

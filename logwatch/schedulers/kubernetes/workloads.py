@@ -10,6 +10,7 @@ TRIAL_PREFIX = "k8s/"
 
 _JOBSET_NAME = "jobset.sigs.k8s.io/jobset-name"
 _JOBSET_UID = "jobset.sigs.k8s.io/jobset-uid"
+_NAME_LABELS = {"Job": "job-name", "JobSet": _JOBSET_NAME, "PyTorchJob": "training.kubeflow.org/job-name"}
 
 
 class Workload(Struct, frozen=True):
@@ -25,6 +26,10 @@ class Workload(Struct, frozen=True):
     @property
     def trial(self) -> Trial:
         return Trial(f"{TRIAL_PREFIX}{self.namespace}/{self.name}", self.namespace, self.uid)
+
+    @property
+    def pod_selector(self) -> str:
+        return f"{_NAME_LABELS[self.kind]}={self.name}"
 
     @property
     def path(self) -> str:

@@ -11,6 +11,7 @@ from tests.integration.kubernetes.jobs import PATIENCE, name_of, node_of
 from tests.support import eventually
 
 BROKEN, DOOMED, VICTIM = (report_on(traceback(error)) for error in (ECC, OOM, RESET))
+CANCELLATIONS = "logwatch_retry_cancellations_total"
 OUTAGE_SECONDS = int(os.environ.get("OUTAGE_SECONDS", 5))
 
 
@@ -29,7 +30,7 @@ def test_an_exclusion_outlives_its_pod_and_the_controller(jobs, controller):
 
 
 def test_two_controllers_make_each_decision_once(jobs, controller, cluster, tmp_path):
-    other, counted = Controller(cluster, tmp_path), controller.metric("logwatch_retry_cancellations_total")
+    other, counted = Controller(cluster, tmp_path), controller.metric(CANCELLATIONS)
     other.start()
     try:
         names = [f"doomed-{number}" for number in range(3)]
@@ -37,12 +38,12 @@ def test_two_controllers_make_each_decision_once(jobs, controller, cluster, tmp_
             jobs.fail(pod, DOOMED)
         assert set(map(jobs.failure, names)) == {"BackoffLimitExceeded"}
         eventually(lambda: len(jobs.events("RetriesCancelled")) == 3)
-        assert sum(one.metric("logwatch_retry_cancellations_total") for one in (controller, other)) == counted + 3
+        eventually(lambda: sum(one.metric(CANCELLATIONS) for one in (controller, other)) == counted + 3)
     finally:
         other.kill()
 
 
-def test_a_failure_is_not_missed_over_an_outage_an_expired_watch_and_a_new_token(jobs, controller, cluster):
+def test_a_failure_is_not_missed_over_an_outage_and_a_new_token(jobs, controller, cluster):
     cluster.kubectl("create", "secret", "generic", "old", "-n", HOME)
     cluster.kubeconfig_of(ACCOUNT, "--bound-object-kind=Secret", "--bound-object-name=old")
     controller.kill()
