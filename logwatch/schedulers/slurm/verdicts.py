@@ -30,6 +30,9 @@ class Verdicts:
         """`job` shows how the attempt ended. The caller follows its logs, and says if all have been `found`."""
         attempt = replace(ended(attempt, job, time.time()), nodes=attempt.nodes or job.nodes)
         attempt = replace(attempt, needs=needs_of(replace(job, nodes=attempt.nodes)))
+        if attempt.failure_limited and attempt.outcome != "succeeded" and (job.completing or job.is_waiting):
+            # When one node takes many tasks down, those that are to be requeued must not fail their experiment.
+            attempt = replace(attempt, awaits_retry=True)
         complete = await self._read(attempt, found)
         verdict = await self._engine.end_attempt(attempt := self._settled(attempt), complete)
         if verdict.retry and verdict.exclude_nodes and attempt.needs:

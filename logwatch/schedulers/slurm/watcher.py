@@ -5,7 +5,6 @@ import logging
 import time
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from functools import partial
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
@@ -13,10 +12,8 @@ from msgspec.structs import replace
 from logwatch.config.schema import SlurmConfig
 from logwatch.engine.engine import Engine
 from logwatch.errors import LogwatchError
-from logwatch.ledger.experiments import put_waiting
-from logwatch.model.experiment import Waiting
 from logwatch.model.trial import Trial
-from logwatch.schedulers.slurm.arrays import waiting_in
+from logwatch.schedulers.slurm.arrays import Arrays
 from logwatch.schedulers.slurm.attempts import attempt_of, has_run, latest_number
 from logwatch.schedulers.slurm.client import SlurmError
 from logwatch.schedulers.slurm.enforcer import Enforcer
@@ -59,8 +56,7 @@ class Watcher:
         self._busy: dict[Trial, asyncio.Task[Plan | None]] = {}
         self._asking: set[asyncio.Task[Plan | None]] = set()
         self._tasks: set[asyncio.Task[Any]] = set()
-        self._waiting: list[Waiting] | None = None
-        """As last stored."""
+        self._arrays = Arrays(engine, self.tracks)
         self._followed = set(engine.ledger.recall(_FOLLOWED, list[Trial]) or ())
         engine.recorder.listeners.append(Live(self.tracks, config, self._spawn).committed)
 
@@ -129,13 +125,7 @@ class Watcher:
             self._followed = set(self.tracks.by_trial)
             self._engine.recorder.remember(_FOLLOWED, list(self._followed))
         self._engine.recorder.commit()
-        if (waiting := waiting_in(jobs)) != self._waiting:
-            self._spawn(self._store_waiting(waiting))
-
-    async def _store_waiting(self, waiting: list[Waiting]) -> None:
-        with suppress(LogwatchError):  # The next poll tries again.
-            await self._engine.consult(partial(put_waiting, waiting))
-            self._waiting = waiting
+        self._spawn(self._arrays.polled(jobs, began))
 
     async def _take_in(self, jobs: list[Job]) -> None:
         """A few at a time, and after the hooks that are waiting: those have a deadline."""

@@ -1,7 +1,7 @@
 """A job array is an experiment."""
 
 from tests.experiments.manifests import manifest
-from tests.integration.slurm.operating import HOOK_CONF, Operator, doomed, faulty
+from tests.integration.slurm.operating import HOOK_CONF, Operator, doomed, faulty, first_time
 from tests.support import eventually, json_lines
 
 SLURM_CONF = HOOK_CONF
@@ -46,3 +46,16 @@ def test_a_task_of_a_failed_array_is_not_requeued(slurm):
         assert slurm.wait(f"{array}_1", "FAILED").restarts == 0
         found = standing(daemon, array, failed=2)
         assert (found["status"], found["best"]["value"]) == ("failed", 0.5)
+
+
+def test_tasks_that_one_node_takes_down_together_are_all_requeued(slurm):
+    slurm.install_hook(patient=True)
+    (layer := slurm.folder / "sweep.yaml").write_text(manifest(maxFailedTrialCount=1))
+    with Operator(slurm, policies=[str(layer)]) as daemon:
+        script = first_time(faulty(node="$SLURMD_NODENAME"))
+        array = slurm.submit(script, "--array=0-3")
+        for task in range(4):
+            assert daemon.enforcement(f"{array}_{task}").endswith(": done")
+        assert standing(daemon, array, failed=0)["status"] != "failed"
+        plain = slurm.submit("exit 1", "--array=0")
+        assert standing(daemon, plain, failed=1)["status"] == "failed"
