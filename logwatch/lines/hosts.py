@@ -50,6 +50,12 @@ def looks_like_host(name: str) -> bool:
     return bool(_HOST_SHAPE.search(name))
 
 
+def signature_length(text: bytes) -> int:
+    """How many bytes `named_host` goes by. It is the same whichever digits the line has."""
+    found = _SIGNED.match(text) or _BRACKETED.match(text)
+    return found.end() if found else 0
+
+
 def named_host(text: bytes) -> str | None:
     """The host that a line, without its prefixes, says it comes from."""
     if found := _SIGNED.match(text):

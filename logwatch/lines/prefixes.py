@@ -5,9 +5,9 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from logwatch.lines.hosts import looks_like_host, named_host
+from logwatch.lines.hosts import looks_like_host, named_host, signature_length
 
-__all__ = ["Prefix", "named_host", "split_prefix"]
+__all__ = ["Prefix", "named_host", "origin_length", "split_prefix"]
 
 
 class Prefix(Struct, frozen=True):
@@ -45,6 +45,15 @@ def split_prefix(line: bytes, nodes: frozenset[str] = frozenset()) -> tuple[Pref
     start = found.start(2)
     prefix, length = _parse(found[2], start > 0, nodes)
     return prefix, line[start + length :]
+
+
+def origin_length(line: bytes, text: bytes) -> int:
+    """How many bytes tell where a line comes from, given its `text`.
+
+    Lines that begin with the same so many, and otherwise differ only in digits, have one prefix and name one host.
+    """
+    found = _STACK.match(line)
+    return max(found.end() if found else 0, len(line) - len(text) + signature_length(text))
 
 
 @lru_cache(maxsize=8192)

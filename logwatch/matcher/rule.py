@@ -1,6 +1,6 @@
 """Confirms the lines that the pass points at for one policy, and groups them by where they come from."""
 
-from logwatch.lines.prefixes import named_host, split_prefix
+from logwatch.lines.prefixes import named_host, origin_length, split_prefix
 from logwatch.matcher.budget import Budget
 from logwatch.matcher.evidence import evidence
 from logwatch.matcher.match import Match
@@ -10,6 +10,8 @@ from logwatch.text import OWN_STARTS
 
 CONFIG_ECHO = b'"log_policies":'
 _STORM_HITS = 32
+_STORM_LESSONS = 256
+_ONE_DIGIT = bytes.maketrans(b"123456789", b"000000000")
 
 
 class Rule:
@@ -34,30 +36,65 @@ class Confirmation:
         self._find = budget.finder(rule.pattern)
         self._excused = rule.unless and budget.finder(rule.unless)
         self._proof: bytes | None = None
+        self._shapes: dict[bytes, tuple[int, dict[bytes, tuple[int, Match]]]] = {}
+        """By a line with its digits made alike: its `origin_length`. By those bytes: where its text starts, and what
+        it counts towards if it matches."""
+        self._judged: dict[bytes, Match | None] = {}
+        self._lessons = 0 if rule.backtracks else _STORM_LESSONS
 
     def run(self, block: bytes, ends: list[int]) -> None:
         """Only `\\n` ends a line of `block`. `ends` are the offsets that the sieve gave."""
+        judge = self._judge_once
         if len(ends) >= _STORM_HITS and not self._pattern.node_groups:
+            judge = self._judge_in_storm
             self._proof = next((proof for proof in self._pattern.proofs if block.endswith(proof, 0, ends[0])), None)
-        judged: dict[bytes, Match | None] = {}
-        stop = 0
+        stop, find, rfind = 0, block.find, block.rfind
         for end in ends:
             if end <= stop:
                 continue
-            start = block.rfind(b"\n", 0, end - 1) + 1
-            stop = block.find(b"\n", end - 1) + 1
-            line = block[start : stop - 1]
-            if line in judged:
-                match = judged[line]
-            else:
-                try:
-                    match = judged[line] = self._judge(line, start)
-                except TimeoutError:
-                    self.timeouts += 1
-                    continue
+            start = rfind(b"\n", 0, end - 1) + 1
+            stop = find(b"\n", end - 1) + 1
+            try:
+                match = judge(block[start : stop - 1], start)
+            except TimeoutError:
+                self.timeouts += 1
+                continue
             if match is not None:
                 match.count += 1
                 match.last_line = start
+
+    def _judge_once(self, line: bytes, start: int) -> Match | None:
+        if line not in self._judged:
+            self._judged[line] = self._judge(line, start)
+        return self._judged[line]
+
+    def _judge_in_storm(self, line: bytes, start: int) -> Match | None:
+        """The same as `_judge`. A storm's lines mostly differ in numbers alone, which spares parsing each."""
+        shape = line.translate(_ONE_DIGIT)
+        if (alike := self._shapes.get(shape)) and (known := alike[1].get(line[: alike[0]])):
+            cut, proof = known[0], self._proof
+            proven = proof and line.find(proof, cut) >= 0
+            if proven and not self._excused:
+                return known[1]
+            text, excused = line[cut:], self._excused
+            if line not in self._judged and (proven or self._find(text)) and not (excused and excused(text)):
+                self._judged[line] = known[1]
+            return self._judge_once(line, start)
+        match = self._judge_once(line, start)
+        if match is not None and self._lessons:
+            self._lessons -= 1
+            self._learn(line, shape, match)
+        return match
+
+    def _learn(self, line: bytes, shape: bytes, match: Match) -> None:
+        prefix, text = split_prefix(line, self._nodes)
+        read_both_ways = prefix.node is not None and prefix.node not in self._nodes
+        if read_both_ways and (self._excused or match.node != prefix.node):
+            return
+        needed = origin_length(line, text)
+        length, known = self._shapes.setdefault(shape, (needed, {}))
+        if needed <= length:
+            known[line[:length]] = len(line) - len(text), match
 
     def _judge(self, line: bytes, start: int) -> Match | None:
         """The match that the line counts towards."""
