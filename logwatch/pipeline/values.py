@@ -5,11 +5,12 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 from math import isfinite
+from operator import itemgetter
 
 from msgspec.structs import replace
 
 from logwatch.model.experiment import Objective, Observation
-from logwatch.patterns.values import value_pattern
+from logwatch.patterns.values import value_pattern, whole_name
 
 PARAMETER_BYTES = 64 * 1024
 """Hyperparameters are looked for only this far into a log."""
@@ -21,10 +22,8 @@ _WORD = rb"""([^\s,;"'(){}\[\]]{1,100})"""
 
 
 @lru_cache(maxsize=256)
-def _after(metric: str, rest: bytes) -> re.Pattern[bytes]:
-    # The name comes first, and the look-behind after it, so that the search can skip from name to name.
-    name = re.escape(metric.encode())
-    return re.compile(rb"%b(?<![\w/.@-]%b)%b" % (name, name, rest))
+def _usual_pattern(metric: str) -> re.Pattern[bytes]:
+    return re.compile(whole_name(metric).encode() + _IS + _WRAPPER + _NUMBER)
 
 
 def observe(objective: Objective, text: bytes, position: int) -> Observation | None:
@@ -74,12 +73,10 @@ def extended(known: Observation | None, new: Observation, objective: Objective |
 
 def _values(objective: Objective, text: bytes) -> list[float]:
     if not objective.patterns:
-        return list(map(float, _after(objective.metric, _IS + _WRAPPER + _NUMBER).findall(text)))
-    name, text, found, values = objective.metric.encode(), text.replace(b"\r", b"\n"), [], []
-    for pattern in objective.patterns:
-        places = map(re.Match.start, _after(objective.metric, b"").finditer(text))
-        found += value_pattern(pattern).values(text, name, places)
-    for _, value in sorted(found):
+        return list(map(float, _usual_pattern(objective.metric).findall(text)))
+    text, values = text.replace(b"\r", b"\n"), []
+    found = [one for pattern in objective.patterns for one in value_pattern(pattern).values(text, objective.metric)]
+    for _, value in sorted(found, key=itemgetter(0)):
         try:
             values.append(float(value))
         except ValueError:

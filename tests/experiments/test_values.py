@@ -94,3 +94,15 @@ def test_cuts_pauses_and_restarts_change_no_value(cuts):
         reader.pause()
         state, whole = reader.state(), whole.then(reader.take_observation() or Observation(metric="loss"))
     assert [whole.value(strategy) for strategy in ("min", "max", "latest")] == [0.625, 1.25, 0.875]
+
+
+@pytest.mark.parametrize("pattern", [r"([\w|-]+)\s*=\s*([+-]?\d*(\.\d+)?)", r"(\w+)=(\S+)$", r"(\w+)=([^,]+)"])
+def test_a_custom_pattern_that_starts_with_the_name_reads_whole_names_on_each_line(pattern):
+    objective = Objective(metric="loss", patterns=(pattern,))
+    seen = observe(objective, "█ train/loss=9\nloss_x=8\n█ loss=0.5\nloss=2\n".encode(), 0)
+    assert (seen.min, seen.max, seen.latest) == (0.5, 2, 2)
+
+
+def test_a_custom_pattern_that_would_backtrack_for_ever_still_gives_its_values():
+    objective = Objective(metric="loss", patterns=(r"(\w+) (?:a|aa)+=(\d+)",))
+    assert observe(objective, b"loss " + b"a" * 200 + b"\nloss a=3\n", 0).latest == 3
