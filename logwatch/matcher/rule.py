@@ -1,6 +1,7 @@
 """Confirms the lines that the pass points at for one policy, and groups them by where they come from."""
 
 from logwatch.lines.prefixes import named_host, origin_length, split_prefix
+from logwatch.lines.shapes import ONE_DIGIT
 from logwatch.matcher.budget import Budget
 from logwatch.matcher.evidence import evidence
 from logwatch.matcher.match import Match
@@ -11,7 +12,6 @@ from logwatch.text import OWN_STARTS
 CONFIG_ECHO = b'"log_policies":'
 _STORM_HITS = 32
 _STORM_LESSONS = 256
-_ONE_DIGIT = bytes.maketrans(b"123456789", b"000000000")
 
 
 class Rule:
@@ -37,7 +37,7 @@ class Confirmation:
         self._excused = rule.unless and budget.finder(rule.unless)
         self._proof: bytes | None = None
         self._shapes: dict[bytes, tuple[int, dict[bytes, tuple[int, Match]]]] = {}
-        """By a line with its digits made alike: its `origin_length`. By those bytes: where its text starts, and what
+        """By shape: its `origin_length`. By those bytes: where its text starts, and what
         it counts towards if it matches."""
         self._judged: dict[bytes, Match | None] = {}
         self._lessons = 0 if rule.backtracks else _STORM_LESSONS
@@ -70,7 +70,7 @@ class Confirmation:
 
     def _judge_in_storm(self, line: bytes, start: int) -> Match | None:
         """The same as `_judge`. A storm's lines mostly differ in numbers alone, which spares parsing each."""
-        shape = line.translate(_ONE_DIGIT)
+        shape = line.translate(ONE_DIGIT)
         if (alike := self._shapes.get(shape)) and (known := alike[1].get(line[: alike[0]])):
             cut, proof = known[0], self._proof
             proven = proof and line.find(proof, cut) >= 0

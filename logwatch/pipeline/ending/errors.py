@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import takewhile
 
 from msgspec import Struct
 
+from logwatch.lines.shapes import ONE_DIGIT
 from logwatch.matcher.match import Match
 from logwatch.matcher.matcher import Matcher
 from logwatch.model.finding import Kind
@@ -82,7 +84,8 @@ class Errors:
 
     def __init__(self, tail: Tail, matcher: Matcher, matches: Iterable[Match], exits: set[int]) -> None:
         self._tail, self._matcher = tail, matcher
-        raised = {index for index in tail.find(_LITERALS) if _is_raised(tail[index].text)}
+        shapes = ((index, tail[index].text.encode().translate(ONE_DIGIT)) for index in tail.find(_LITERALS))
+        raised = {index for index, shape in shapes if _is_raised(shape)}
         raised.update(index for header in tail.find([HEADER])[-4:] for index in self._exception_below(header))
         self._raised = raised - exits
         matched = {match.last_line for match in matches if match.policy.stalled_for is None} - exits
@@ -194,7 +197,10 @@ class Errors:
         return [policy for line in lines for policy in self._matcher.policies_for(self._tail.raw[line])]
 
 
-def _is_raised(text: str) -> bool:
+@lru_cache(maxsize=256)
+def _is_raised(shape: bytes) -> bool:
+    """Many ranks raise the same, and a storm repeats it."""
+    text = shape.decode()
     found = _RAISED.search(text)
     if not found or _QUOTED.search(text):
         return False

@@ -57,7 +57,8 @@ def progressed(tail: Tail, start: int, end: int, skip: frozenset[int]) -> bool:
 
 def last_progress(tail: Tail) -> tuple[float, float]:
     """The highest epoch and step in the last few lines that tell one: ranks print out of order."""
-    marks = (_mark(_own_words(tail, index).lower()) for index in tail.find_words(_COUNTER_WORDS, 0, len(tail)))
+    texts = (_own_words(tail, index) for index in tail.find_words(_COUNTER_WORDS, 0, len(tail)))
+    marks = (_mark(text.lower()) for text in texts if text)
     return max(islice(filter(None, marks), _LOOK_LINES), default=(-1.0, -1.0))
 
 

@@ -47,7 +47,7 @@ class Tail:
         self.nodes = nodes
         self.block = self._text.replace(b"\r", b"\n")
         self.raw = self.block.split(b"\n")
-        self._starts = list(map(add, accumulate(map(len, self.raw), initial=0), count()))
+        self._starts: list[int] = list(map(add, accumulate(map(len, self.raw), initial=0), count()))
         """The offset of each line, and of one more."""
         self._parsed: dict[int, Line] = {}
 
