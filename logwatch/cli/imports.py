@@ -1,4 +1,4 @@
-"""Makes the imports of a long-running command cheaper."""
+"""Makes a command's imports cheaper."""
 
 import gc
 import os

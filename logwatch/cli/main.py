@@ -8,6 +8,7 @@ import sys
 import click
 
 from logwatch import __version__
+from logwatch.cli.imports import quick_imports
 from logwatch.errors import LogwatchError
 from logwatch.text import OWN_PREFIX, printable
 
@@ -37,7 +38,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = importlib.import_module(f"logwatch.cli.{cmd_name}").command
+        with quick_imports():
+            command: click.Command = importlib.import_module(f"logwatch.cli.{cmd_name}").command
         return command
 
 
