@@ -49,7 +49,8 @@ def main() -> int:
             started = time.monotonic()
             try:
                 for row in importlib.import_module(f"benchmarks.workloads.{name}").rows(bench):
-                    table.append([*row.cells(), "not judged" if args.quick else "met" if row.met else "**missed**"])
+                    result = "not judged" if args.quick else "met" if row.met else "**missed**"
+                    table.append([*row.cells(), result if row.has_target else ""])
                     passed &= args.quick or row.met
             except BenchmarkError as error:
                 print(f"{name}: {error}", file=sys.stderr)

@@ -33,14 +33,19 @@ class Row:
         return self.ours if self.theirs is None else self.ours / self.theirs
 
     @property
+    def has_target(self) -> bool:
+        return self.at_least is not None or self.at_most is not None
+
+    @property
     def met(self) -> bool:
         return (self.at_least or 0) <= self.judged and (self.at_most is None or self.judged <= self.at_most)
 
     def cells(self) -> list[str]:
-        bound = f"≥ {self.at_least:g}" if self.at_most is None else f"≤ {self.at_most:g}"
+        limits = (("≥", self.at_least), ("≤", self.at_most))
+        bound = ", ".join(f"{sign} {limit:g}" for sign, limit in limits if limit is not None)
         ours = self._figure(self.ours, self.peak)
         if self.theirs is None:
-            return [self.work, ours, "", "", f"{bound} {self.unit}"]
+            return [self.work, ours, "", "", bound and f"{bound} {self.unit}"]
         return [
             self.work,
             ours,
@@ -79,6 +84,11 @@ class Bench:
         if not any(texts):
             raise BenchmarkError(f"{self.logs} holds no logs")
         return [text if text.endswith(b"\n") else text + b"\n" for text in texts if text]
+
+
+def expect(what: str, found: object, wanted: object) -> None:
+    if found != wanted:
+        raise BenchmarkError(f"{what}: {found!r:.200}, and not {wanted!r:.200}")
 
 
 def wait_for(what: str, probe: Callable[[], object], interval: float = 0.1, timeout: float = 120) -> None:

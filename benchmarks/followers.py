@@ -61,10 +61,10 @@ class _Scraped(Follower):
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port: int = probe.getsockname()[1]
 
-    def get(self, path: str) -> str | None:
+    def get(self, path: str, token: str | None = None) -> str | None:
         connection = HTTPConnection("127.0.0.1", self.port, timeout=60)
         try:
-            connection.request("GET", path)
+            connection.request("GET", path, headers={"Authorization": f"Bearer {token}"} if token else {})
             response = connection.getresponse()
             return response.read().decode() if response.status == 200 else None
         except ConnectionError:
@@ -83,10 +83,12 @@ class _Scraped(Follower):
 
 class Logwatch(_Scraped):
     def __init__(self, bench: Bench, logs: Logs, layers: Sequence[str] = FIFTY, piped: bool = False) -> None:
+        """With `-c` among the `layers`, it follows that config file's sources."""
         super().__init__()
         self.state = bench.folder()
         flags = ["--state", self.state, "--listen", f"127.0.0.1:{self.port}", "--json", *layers]
-        self.process = Process([program("logwatch"), "run", logs.folder / "*.log", *flags], piped)
+        pattern = [] if "-c" in layers else [logs.folder / "*.log"]
+        self.process = Process([program("logwatch"), "run", *pattern, *flags], piped)
 
     def found(self) -> int:
         return self.metric("logwatch_policy_matches_total", PLANTED_POLICIES)

@@ -54,11 +54,16 @@ def median_of(bench: Bench, run: Callable[[], Usage]) -> Usage:
     return Usage(cpu, wall, max(run.peak for run in runs))
 
 
+def command(*args: object) -> tuple[Usage, bytes]:
+    """Runs a logwatch command to its end, and returns what it printed."""
+    process = Process([program("logwatch"), *args])
+    return process.wait(expect=(0, 3)), process.output()
+
+
 def logwatch(*args: object) -> tuple[Usage, int]:
     """Runs a command that prints verdicts. Also returns how many planted lines they count."""
-    process = Process([program("logwatch"), *args, "--json"])
-    usage = process.wait(expect=(0, 3))
-    findings = [found for line in process.output().splitlines() for found in json.loads(line).get("findings", ())]
+    usage, output = command(*args, "--json")
+    findings = [found for line in output.splitlines() for found in json.loads(line).get("findings", ())]
     return usage, sum(finding["count"] for finding in findings if finding["policy"] in PLANTED_POLICIES)
 
 
