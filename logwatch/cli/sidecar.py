@@ -63,7 +63,7 @@ async def _serve(engine: "Engine") -> None:
     from logwatch.server.metrics import ReaderMetrics, new_registry
 
     registry = new_registry()
-    registry.register(ReaderMetrics(engine, Dispatcher(engine.outbox, ())))
+    registry.register(ReaderMetrics(engine, Dispatcher(engine.consult, ())))
     try:
         async with serving(make_app(registry, lambda: None, lambda: None), engine.config.listen):
             await asyncio.Event().wait()

@@ -48,7 +48,7 @@ class Sidecar:
             number=1 if started else 0,
             scheduler="kubernetes",
             nodes=(engine.node,),
-            limits=replace(engine.catalog.limits(Layering()), max_restarts=None),
+            limits=replace(engine.catalog.last_settings(Layering()).limits, max_restarts=None),
             started=started,
         )
         engine.recorder.listeners.append(self._committed)
