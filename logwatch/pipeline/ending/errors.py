@@ -157,6 +157,8 @@ class Errors:
 
     def _traceback(self, index: int) -> tuple[int | None, bool | None]:
         """The header above an exception, and whether the frames reach the program's top. None where it cannot tell."""
+        if not self._tail.holds_above(HEADER, index, _FRAME_LINES):
+            return None, None
         outermost = None
         for above, text in self._tail.beside(index, -_FRAME_LINES):
             if HEADER in text:

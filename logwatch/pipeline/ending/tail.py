@@ -82,6 +82,10 @@ class Tail:
             yield index
             high = self._starts[index] - base
 
+    def holds_above(self, literal: str, index: int, reach: int) -> bool:
+        """Whether any writer's line among the previous `reach` holds it. This parses none of them."""
+        return self.block.find(literal.encode(), self.offset(max(0, index - reach)), self.offset(index)) >= 0
+
     def beside(self, index: int, reach: int) -> Iterator[tuple[int, str]]:
         """The lines by the same writer among the next `reach`; with a negative reach, among the previous ones."""
         writer, step = self[index].writer, 1 if reach > 0 else -1
