@@ -164,7 +164,17 @@ class Roster:
                     return None
                 if await self._resume(file := self._follow(cursor, device), one, log, cursor.ended):
                     return file
-        return None if inode in self._by_inode[device] else self._begin(log, one.path, one.info)
+        if inode in self._by_inode[device]:
+            return None
+        if earlier := [
+            c for c in cursors if (c.path, c.inode) == (one.path, inode) and 0 < c.log.started < log.started
+        ]:
+            # An earlier job wrote to this file, and this one may append to it.
+            last = max(earlier, key=lambda cursor: cursor.log.started)
+            file = self._follow(replace(last, id=self._new_id(), log=log), device)
+            file.begin_attempt(log)
+            return file
+        return self._begin(log, one.path, one.info)
 
     async def _resume(self, file: FollowedFile, one: Sighting, log: Log, ended: bool = False) -> bool:
         """Takes up a known file at a path, or forgets it if it is not the one there."""
@@ -190,8 +200,11 @@ class Roster:
             file.log = replace(log, trial=file.log.trial)
         return not file.forgotten
 
+    def _new_id(self) -> str:
+        return f"{self._id_prefix}{next(self._ids):08x}"
+
     def _begin(self, log: Log, path: str, info: os.stat_result) -> FollowedFile:
-        cursor = Cursor(f"{self._id_prefix}{next(self._ids):08x}", log, path, info.st_ino)
+        cursor = Cursor(self._new_id(), log, path, info.st_ino)
         if log.attempt and info.st_mtime < log.started:
             cursor = replace(cursor, start=info.st_size, inherited=info.st_mtime_ns)
         file = self._follow(cursor, info.st_dev)

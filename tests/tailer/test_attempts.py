@@ -94,6 +94,21 @@ async def test_the_last_words_of_an_attempt_stay_with_it(job, truncates):
     assert await job.run(1, truncates) == [(0, 2, 3), (1, 2 if truncates else 5, 1)]
 
 
+@pytest.mark.parametrize(
+    ("empties", "text", "expected"), [(False, "DOOM\n", [3]), (False, "fine\n", []), (True, FIRST, [2])]
+)
+async def test_a_new_job_is_not_blamed_for_what_an_earlier_one_left_in_its_file(job, empties, text, expected):
+    async with following(job.folder) as engine:
+        for number, trial in enumerate((JOB, Trial("next", "0")), 1):
+            job.write(number, *((FIRST, True) if trial == JOB else (text, empties)))
+            log = Log(trial, 0, Origin(str(job.path)), started=1000 * number)
+            engine.tailer.add(source := Source(PathPattern(str(job.path)), lambda *_, log=log: log, trial=trial))
+            await caught_up(engine)
+            verdict = await engine.verdict(trial)
+            await engine.tailer.remove(source)
+    assert [found.line for found in verdict.findings] == expected
+
+
 async def test_lines_that_either_attempt_may_have_appended_go_to_the_earlier(job):
     async with following(job.folder) as engine:
         await job.start(engine, 0, False)
