@@ -68,7 +68,7 @@ def test_a_bad_cardinality_is_that_trials_error_alone_until_it_is_mended(tmp_pat
     trial(tmp_path, "b", "n2", config=gang(size="two"))
     args, error = configured(tmp_path), "gangCardinality must be a positive integer, not 'two'"
     with Daemon(tmp_path, *args) as daemon:
-        for a, b in (map(daemon.verdict, "ab"), map(daemon.status().get, "ab"), scanned(*args).values()):
+        for a, b in (list(map(daemon.verdict, "ab")), map(daemon.status().get, "ab"), scanned(*args).values()):
             assert (answer(a), answer(b)) == ((True, ["n1"]), (True, []))
             assert error in b["reason"]
             assert error not in a["reason"]
