@@ -38,7 +38,8 @@ def _attempts(explanation: Explanation) -> Iterator[str]:
             if finding.attempt == attempt.number:
                 action = f"{finding.action}, when {finding.when}" if finding.action else "label only"
                 yield f"  {finding.policy} ({action}), from {finding.origin}"
-                yield f"    {finding.count:,} on {finding.node or 'no known node'}, first at {finding.file}:{finding.line}"
+                node = finding.node or "no known node"
+                yield f"    {finding.count:,} on {node}, first at {finding.file}:{finding.line}"
 
 
 def _events(explanation: Explanation) -> Iterator[str]:
