@@ -11,7 +11,7 @@ from logwatch.model.needs import Gang, Needs
 Outcome = Literal["running", "succeeded", "failed", "preempted", "killed", "unknown"]
 
 
-class Trial(Struct, frozen=True, omit_defaults=True):
+class Trial(Struct, frozen=True, omit_defaults=True, gc=False):
     """What a scheduler retries. All three fields make its identity."""
 
     id: str
@@ -33,7 +33,7 @@ class Limits(Struct, frozen=True, omit_defaults=True):
     max_excluded_nodes: int = 3
 
 
-class Attempt(Struct, frozen=True, omit_defaults=True):
+class Attempt(Struct, frozen=True, omit_defaults=True, gc=False):
     """One run of a trial."""
 
     trial: Trial

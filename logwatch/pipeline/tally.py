@@ -15,7 +15,7 @@ MAX_ORIGINS = 64
 MAX_EXCLUDING_ORIGINS = 4096
 
 
-class Origin(Struct, frozen=True):
+class Origin(Struct, frozen=True, gc=False):
     """A log, and the node and rank of those of its lines that do not tell their own."""
 
     file: str
