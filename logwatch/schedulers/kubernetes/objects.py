@@ -150,7 +150,6 @@ class NodeSpec(Part, frozen=True, kw_only=True):
 
 
 class NodeStatus(Part, frozen=True, kw_only=True):
-    allocatable: dict[str, str] = {}
     capacity: dict[str, str] = {}
 
 

@@ -9,6 +9,11 @@ from tests.integration.kubernetes.jobs import Jobs
 _numbers = itertools.count()
 
 
+def pytest_collection_modifyitems(items):
+    """After an outage the scheduler and the Job controller are slow to reconnect, so outages come last."""
+    items.sort(key=lambda item: item.path.name == "test_outages.py")
+
+
 @pytest.fixture(scope="session")
 def cluster(tmp_path_factory):
     """Three nodes, with the chart installed. Nothing runs the chart's pods: a test starts the command itself."""

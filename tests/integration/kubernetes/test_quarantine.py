@@ -23,7 +23,9 @@ async def test_a_quarantined_node_gets_no_pod_until_it_is_put_back(control, jobs
     assert NodeState("n1") in await control.nodes()
 
 
-async def test_anothers_cordon_is_left_alone(control, cluster):
+async def test_anothers_cordon_is_left_alone_also_where_ours_was_lifted_by_hand(control, cluster):
+    await control.take_out("n1", "long ago")
+    cluster.kubectl("uncordon", "n1")
     cluster.kubectl("cordon", "n1")
     await control.take_out("n1", "ours")
     await control.put_back("n1")
