@@ -5,9 +5,10 @@ shape is passed over.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
-from logwatch.documents.convert import convert
+from logwatch.documents.convert import convert, reader_for
 from logwatch.documents.node import Node
 from logwatch.model.needs import GANG_CARDINALITY, GANG_ID, AllOf, AnyOf, Label
 from logwatch.policy.nodes import NodeList
@@ -20,8 +21,8 @@ def job_keys(document: Node, operator: bool) -> dict[str, Any]:
         keys["annotations"] = tuple(annotations.items())
     if isinstance(queue := below(document, "queue").value, str):
         keys["queue"] = queue
-    if isinstance(preemptible := below(document, "preemptible").value, str):
-        keys["preemptible"] = preemptible.lower() in ("true", "yes", "on")
+    with suppress(ValueError):
+        keys["preemptible"] = reader_for(bool)(below(document, "preemptible"))
     if isinstance((selector := below(document, "node_selector")).value, dict | list):
         terms = convert(selector, tuple[dict[str, tuple[str, ...]], ...], "node_selector")
         keys["constraint"] = AnyOf(tuple(AllOf(tuple(Label(k, "In", v) for k, v in term.items())) for term in terms))

@@ -48,8 +48,27 @@ def test_only_an_operator_lists_nodes():
     assert listed_nodes(layers(text, operator=True), ()) == (Node("a"), Node("b", 8, {"rack": "1"}, ("x",)))
 
 
+@pytest.mark.parametrize("name", ["gpu-[08-10]", "gpu-[08, 09-10]", "gpu-08, gpu-09 gpu-10"])
+def test_one_entry_may_stand_for_several_nodes(name):
+    listed = listed_nodes(layers(f"nodes: [{{name: '{name}', slots: 8}}]", operator=True), ())
+    assert listed == (Node("gpu-08", 8), Node("gpu-09", 8), Node("gpu-10", 8))
+
+
+@pytest.mark.parametrize(("word", "meaning"), [("Yes", True), ("1", True), ("off", False)])
+def test_preemptible_is_spelled_as_any_other_switch(word, meaning):
+    assert merge(layers(f"queue: q\npreemptible: {word}")).needs.preemptible is meaning
+
+
 @pytest.mark.parametrize(
-    ("text", "message"), [("[a, a]", "'a' is listed 2 times"), ("[{name: a, slot: 1}]", "'slots'")]
+    ("text", "message"),
+    [
+        ("[a, a]", "'a' is listed 2 times"),
+        ("[a2, 'a[1-3]']", "'a2' is listed 2 times"),
+        ("['a[3-1]']", "no list of nodes"),
+        ("['a[1-60000]', 'b[1-60000]']", "more than 100,000"),
+        ("['']", "no name"),
+        ("[{name: a, slot: 1}]", "'slots'"),
+    ],
 )
 def test_a_bad_list_of_nodes_is_refused(text, message):
     with pytest.raises(UsageError, match=f"job.yaml:1: .*{message}"):
