@@ -14,8 +14,9 @@ from logwatch.cli.output import print_json, say
 from logwatch.cli.show import describe, print_lines
 from logwatch.config.schema import Config, SourceConfig
 from logwatch.errors import LogwatchError, UsageError
+from logwatch.model.verdict import Verdict
 from logwatch.scan.logs import Log, find_logs
-from logwatch.scan.summary import Summary, has_failed
+from logwatch.scan.summary import ASSUMED, Summary, has_failed
 from logwatch.scan.trials import Scanner
 
 FEW_TRIALS = 5
@@ -24,7 +25,7 @@ _LONG_WORK_BYTES = 32 * 1024 * 1024
 
 
 @click.command("scan")
-@click.argument("patterns", nargs=-1, metavar="PATTERN...")
+@click.argument("patterns", nargs=-1, metavar="[PATTERN]...")
 @click.option("--exit-code", type=int, metavar="N", help="How each trial's last attempt exited, if that is known.")
 @shared_options
 def command(patterns: tuple[str, ...], exit_code: int | None, config: Config) -> None:
@@ -55,11 +56,17 @@ def command(patterns: tuple[str, ...], exit_code: int | None, config: Config) ->
                 print_json(verdict)
             elif few or verdict.findings or has_failed(verdict):
                 progress.clear()
-                print_lines([*describe(verdict), ""] if len(logs) > 1 else describe(verdict))
+                print_lines([*_described(verdict), ""] if len(logs) > 1 else _described(verdict))
     if not summary.trials:
         raise LogwatchError("no log could be read")
     if not config.json and (len(logs) > 1 or logs[0].path not in _typed(patterns)):
         print_lines(summary.lines())
+
+
+def _described(verdict: Verdict) -> list[str]:
+    """A finished log is often read on another host than the one that wrote it."""
+    assumed = (finding.node for finding in verdict.exclusions if finding.node_source == "host")
+    return [*describe(verdict), *(f"  {node} is this host, and only {ASSUMED}" for node in assumed)]
 
 
 def _typed(patterns: tuple[str, ...]) -> set[str]:

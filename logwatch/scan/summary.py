@@ -11,11 +11,14 @@ from logwatch.model.verdict import Verdict
 
 UNEXPLAINED = "(no policy explains it)"
 EVIDENCE_PER_NODE = 3
+ASSUMED = "assumed: the logs name no node; use {node} in the pattern, or --node"
 
 
 class _Suspect(Struct):
     trials: int
     evidence: list[Finding]
+    named: bool = False
+    """Something other than the fallback to this host points at it."""
 
 
 def has_failed(verdict: Verdict) -> bool:
@@ -44,6 +47,7 @@ class Summary:
         for node, finding in zip(verdict.exclude_nodes, verdict.exclusions, strict=True):
             suspect = self._suspects.setdefault(node, _Suspect(0, []))
             suspect.trials += 1
+            suspect.named |= finding.node_source != "host"
             if len(suspect.evidence) < EVIDENCE_PER_NODE:
                 suspect.evidence.append(finding)
 
@@ -58,19 +62,14 @@ class Summary:
             yield from (f"  {count:>5,}  {policy}" for policy, count in self._failures.most_common())
         yield from ("", "Suspect nodes:" if self._suspects else "Suspect nodes: none")
         for node, suspect in sorted(self._suspects.items(), key=lambda item: (-item[1].trials, item[0])):
-            assumed = all(finding.node_source == "host" for finding in suspect.evidence)
-            note = " (assumed: the logs name no node; use {node} in the pattern, or --node)" if assumed else ""
+            note = "" if suspect.named else f" ({ASSUMED})"
             yield f"  {node}: {_trials(suspect.trials)}{note}"
             for finding in suspect.evidence:
                 yield f"    {finding.file}:{finding.line}: {finding.policy}: {finding.text.strip()}"
         if self._spared:
             yield f"  Node faults that exclude no node are shown above, in {_trials(self._spared)}."
-        if self._suspects:
-            yield from (
-                "",
-                "To keep jobs off them:",
-                f"  sbatch --exclude={shlex.quote(','.join(sorted(self._suspects)))}",
-            )
+        if named := sorted(node for node, suspect in self._suspects.items() if suspect.named):
+            yield from ("", "To keep jobs off them:", f"  sbatch --exclude={shlex.quote(','.join(named))}")
 
 
 def _trials(count: int) -> str:

@@ -50,6 +50,15 @@ def test_a_node_fault_is_shown_with_its_file_and_line(write):
     assert (finding["file"], finding["line"], finding["rank"], finding["text"]) == (str(log), 4, 3, ECC.strip())
 
 
+def test_the_scanning_host_is_marked_as_assumed_and_not_offered_to_sbatch(write):
+    write("old/slurm-1.out", ECC)
+    assert "is this host, and only assumed" in logwatch("scan", "old/slurm-1.out").stdout
+    assert "sbatch" not in logwatch("scan", "old").stdout
+    named = logwatch("scan", "old", "--node", "gpu-3").stdout
+    assert "assumed" not in named
+    assert named.endswith("sbatch --exclude=gpu-3\n")
+
+
 def test_one_trial_gathers_its_attempts_and_nodes(write):
     write("runs/e/t/0/n1.log", STEPS + ECC)
     write("runs/e/t/0/n2.log", STEPS)
