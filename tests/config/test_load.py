@@ -1,11 +1,15 @@
 import os
+import re
+from pathlib import Path
 
 import pytest
 
 from logwatch.config import load
 from logwatch.config.addresses import split_listen
 from logwatch.config.load import default_state, load_config
+from logwatch.config.schema import Section
 from logwatch.errors import UsageError
+from logwatch.policy.nodes import ListedNode
 
 
 @pytest.fixture
@@ -104,3 +108,10 @@ def test_listen_addresses_split(text, address):
 def test_bad_listen_addresses_are_refused(text):
     with pytest.raises(ValueError, match="HOST:PORT"):
         split_listen(text)
+
+
+def test_the_manual_lists_every_key():
+    page = (Path(__file__).parents[2] / "docs/configuration.md").read_text()
+    listed = set(re.findall(r"`(?:\w+(?:\[\])?\.)?(\w+)`", page))
+    sections = (*Section.__subclasses__(), ListedNode)
+    assert {key for section in sections for key in section.__struct_fields__} <= listed
