@@ -101,7 +101,12 @@ class Listing:
 
 
 def is_named(trial: Trial, name: str) -> bool:
-    return trial.id.endswith(name) or ("@" in name and f"{trial.id}@{trial.owner}".endswith(name))
+    return _ends_with(trial.id, name) or ("@" in name and _ends_with(f"{trial.id}@{trial.owner}", name))
+
+
+def _ends_with(text: str, suffix: str) -> bool:
+    """A number is never split: job 23 is not job 123."""
+    return text.endswith(suffix) and not (suffix[:1].isdecimal() and text.removesuffix(suffix)[-1:].isdecimal())
 
 
 def resolve(name: str, trials: Iterable[Trial]) -> Trial:

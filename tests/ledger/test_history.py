@@ -17,3 +17,11 @@ def test_a_suffix_names_a_trial(name, index):
 def test_any_other_name_is_refused(name, message):
     with pytest.raises(LogwatchError, match=message):
         resolve(name, TRIALS)
+
+
+def test_a_suffix_never_splits_a_number():
+    job = Trial("slurm/c/123")
+    with pytest.raises(LogwatchError, match="unknown"):
+        resolve("23", [job])
+    assert resolve("123", [job]) == job
+    assert resolve("7", [Trial("t7"), Trial("t17")]) == Trial("t7")
