@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from logwatch.config.schema import Config
 from logwatch.config.secrets import read_secret
+from logwatch.errors import UsageError
 
 TOKEN = web.AppKey("token", str)
 
@@ -29,7 +30,9 @@ def operator_token(config: Config) -> str:
     if not config.token_file and not (os.path.exists(path) and os.path.getsize(path)):
         with open(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600), "w") as file:
             file.write(secrets.token_hex(32) + "\n")
-    return read_secret(path)
+    if not (token := read_secret(path)).isprintable():
+        raise UsageError(f"{path}: a token is sent in a header, and so must be one line of printable text")
+    return token
 
 
 def _offered_token(request: web.Request) -> bytes:

@@ -8,8 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from logwatch.config.schema import Config
 from logwatch.desks.client import Client
-from logwatch.errors import LogwatchError
+from logwatch.errors import LogwatchError, UsageError
+from logwatch.server.access import operator_token
 from tests.daemon import Daemon, append, fetch
 from tests.support import ECC
 
@@ -74,3 +76,9 @@ def test_a_browsers_password_opens_the_page_and_changes_nothing(tmp_path):
             with closing(HTTPConnection(daemon.url.removeprefix("http://"))) as connection:
                 connection.request(method, path, b'{"trial": "t"}', password)
                 assert connection.getresponse().status == status
+
+
+def test_a_token_that_no_header_could_carry_is_refused(tmp_path):
+    (tmp_path / "token").write_text("first\nsecond\n")
+    with pytest.raises(UsageError, match="one line"):
+        operator_token(Config(token_file=str(tmp_path / "token")))
