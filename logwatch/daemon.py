@@ -34,6 +34,7 @@ from logwatch.server.metrics import ReaderMetrics, new_registry
 from logwatch.server.nodes import NodeApi
 from logwatch.server.page import StatusPage
 from logwatch.tailer.cursor import Layering
+from logwatch.text import counted
 
 if TYPE_CHECKING:
     from logwatch.fleet.engine import FleetEngine
@@ -153,7 +154,7 @@ class Daemon:
         for source in engine.sources:
             if not source.files and not engine.mounts.sources:
                 log.warning("no file matches %s yet", source.pattern.text)
-        status = f"following {len(engine.tailer.files)} files with {len(policies)} policies"
+        status = f"following {counted(len(engine.tailer.files), 'file')} with {len(policies)} policies"
         log.info(status)
         self._ready = True
         self._systemd.notify(f"READY=1\nSTATUS={status}")

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from logwatch.model.finding import Finding
 from logwatch.model.verdict import Verdict
+from logwatch.text import counted
 
 UNEXPLAINED = "(no policy explains it)"
 EVIDENCE_PER_NODE = 3
@@ -54,7 +55,7 @@ class Summary:
     def lines(self) -> Iterator[str]:
         failed = self._failures.total()
         yield (
-            f"Summary of {_trials(self.trials)}: {failed:,} failed, {self._stopped:,} not worth a retry, "
+            f"Summary of {counted(self.trials, 'trial')}: {failed:,} failed, {self._stopped:,} not worth a retry, "
             f"{self.trials - failed:,} with no sign of failure"
         )
         if self._failures:
@@ -63,14 +64,10 @@ class Summary:
         yield from ("", "Suspect nodes:" if self._suspects else "Suspect nodes: none")
         for node, suspect in sorted(self._suspects.items(), key=lambda item: (-item[1].trials, item[0])):
             note = "" if suspect.named else f" ({ASSUMED})"
-            yield f"  {node}: {_trials(suspect.trials)}{note}"
+            yield f"  {node}: {counted(suspect.trials, 'trial')}{note}"
             for finding in suspect.evidence:
                 yield f"    {finding.file}:{finding.line}: {finding.policy}: {finding.text.strip()}"
         if self._spared:
-            yield f"  Node faults that exclude no node are shown above, in {_trials(self._spared)}."
+            yield f"  Node faults that exclude no node are shown above, in {counted(self._spared, 'trial')}."
         if named := sorted(node for node, suspect in self._suspects.items() if suspect.named):
             yield from ("", "To keep jobs off them:", f"  sbatch --exclude={shlex.quote(','.join(named))}")
-
-
-def _trials(count: int) -> str:
-    return f"{count:,} trial{'' if count == 1 else 's'}"

@@ -4,7 +4,7 @@ import pytest
 
 from logwatch.schedulers.slurm.settings import Settings
 from logwatch.wrapper.slurm.requeue import final_status
-from logwatch.wrapper.slurm.srun import has_labels
+from logwatch.wrapper.slurm.srun import labels_tasks
 from tests.support import ECC, OOM
 
 TELL = "print(os.environ['LOGWATCH_ATTEMPT'])\n"
@@ -47,4 +47,4 @@ def test_a_stopped_job_exits_with_a_status_that_slurm_does_not_requeue(codes, st
     ],
 )
 def test_labels_are_on_only_where_srun_is_told_so(line, labelled):
-    assert has_labels(line.split()) == labelled
+    assert labels_tasks(line.split()) == labelled

@@ -14,7 +14,7 @@ from logwatch.model.verdict import Verdict
 from logwatch.schedulers.slurm.client import SlurmError
 from logwatch.schedulers.slurm.jobs import SCHEDULER, Job, read_job
 from logwatch.wrapper.site import Request, Site
-from logwatch.wrapper.slurm.srun import has_labels, is_srun, own_layout
+from logwatch.wrapper.slurm.srun import is_srun, labels_tasks, own_layout
 
 
 class AllocationSite(Site):
@@ -29,7 +29,7 @@ class AllocationSite(Site):
         self._layout: tuple[str, ...] = ()
 
     def watch(self, report: Report) -> None:
-        labelled = any(finding.task is not None for finding in report.findings) and has_labels(self._argv)
+        labelled = any(finding.task is not None for finding in report.findings) and labels_tasks(self._argv)
         if labelled and len(self.nodes) > 1 and not self._layout:
             self._layout = own_layout(self._job)
 

@@ -19,7 +19,7 @@ def is_srun(argv: Sequence[str]) -> bool:
     return os.path.basename(argv[0]) == "srun"
 
 
-def has_labels(argv: Sequence[str]) -> bool:
+def labels_tasks(argv: Sequence[str]) -> bool:
     flagged = any(re.fullmatch(r"--label|-[kOQuvX]*l[kOQuvX]*", word) for word in argv)
     return is_srun(argv) and (flagged or "SLURM_LABELIO" in os.environ)
 
