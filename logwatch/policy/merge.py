@@ -1,6 +1,10 @@
 """Layers, lowest first, to the settings that hold for a trial."""
 
 from collections.abc import Iterable
+from functools import lru_cache
+from itertools import takewhile
+from operator import attrgetter
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import astuple, replace
@@ -54,21 +58,9 @@ def merge(layers: Iterable[Layer], pool: str | None = None) -> Settings:
     layers = tuple(layers)
     asked = (layer.resources.resource_pool for layer in reversed(layers) if layer.pool is None)
     pool = pool or next(filter(None, asked), None)
-    policies, limits, resources = _Policies(), Limits(), Resources()
-    bind_mounts: tuple[BindMount, ...] = ()
-    origins: dict[str, str] = {}
     layers = tuple(layer for layer in layers if layer.pool in (None, pool))
-    for layer in layers:
-        policies.add(layer)
-        given = {key: value for key in Limits.__struct_fields__ if (value := getattr(layer, key)) is not None}
-        limits = replace(limits, **given)
-        resources = resources.below(layer.resources)
-        bind_mounts = overlay(bind_mounts, layer.bind_mounts)
-        devices = (f"devices[{device.container_path}]" for device in layer.resources.devices)
-        mounts = (f"bind_mounts[{mount.container_path}]" for mount in layer.bind_mounts)
-        origins |= dict.fromkeys([*given, *layer.resources.changes, *devices, *mounts], layer.origin)
-        if layer.sweep:
-            origins[f"experiments[{layer.sweep.name or ''}]"] = layer.origin
+    lowest = tuple(takewhile(attrgetter("operator"), layers))
+    policies, limits, resources, bind_mounts, origins = _operators_stack(lowest).under(layers[len(lowest) :])
     if "shm_size" in origins:
         policies.add_to_hint(SHARED_MEMORY, f"shm_size is {size_text(resources.shm_size)}.")
     return Settings(
@@ -83,6 +75,39 @@ def merge(layers: Iterable[Layer], pool: str | None = None) -> Settings:
         origins=tuple(origins.items()),
         sweeps=_sweeps(layers, operator=False) or _sweeps(layers, operator=True),
     )
+
+
+class _Stack(NamedTuple):
+    """The keys in which each layer changes what lies below it."""
+
+    policies: "_Policies"
+    limits: Limits
+    resources: Resources
+    bind_mounts: tuple[BindMount, ...]
+    origins: dict[str, str]
+
+    def under(self, layers: Iterable[Layer]) -> "_Stack":
+        """A new stack. This one stays as it is."""
+        policies, origins = self.policies.copy(), dict(self.origins)
+        limits, resources, bind_mounts = self.limits, self.resources, self.bind_mounts
+        for layer in layers:
+            policies.add(layer)
+            given = {key: value for key in Limits.__struct_fields__ if (value := getattr(layer, key)) is not None}
+            limits = replace(limits, **given)
+            resources = resources.below(layer.resources)
+            bind_mounts = overlay(bind_mounts, layer.bind_mounts)
+            devices = (f"devices[{device.container_path}]" for device in layer.resources.devices)
+            mounts = (f"bind_mounts[{mount.container_path}]" for mount in layer.bind_mounts)
+            origins |= dict.fromkeys([*given, *layer.resources.changes, *devices, *mounts], layer.origin)
+            if layer.sweep:
+                origins[f"experiments[{layer.sweep.name or ''}]"] = layer.origin
+        return _Stack(policies, limits, resources, bind_mounts, origins)
+
+
+@lru_cache(maxsize=32)
+def _operators_stack(layers: tuple[Layer, ...]) -> _Stack:
+    """Trials with layers of their own share this work, and the policies that come of it."""
+    return _Stack(_Policies(), Limits(), Resources(), (), {}).under(layers)
 
 
 def _sweeps(layers: tuple[Layer, ...], operator: bool) -> tuple[Sweep, ...]:
@@ -105,6 +130,11 @@ class _Policies:
         """By name, or by behaviour if unnamed. One that is off keeps its place, for a layer that brings it back."""
         self.off: dict[str, Policy] = {}
         self.strays: list[tuple[str, str]] = []
+
+    def copy(self) -> "_Policies":
+        other = _Policies()
+        other.merged, other.off, other.strays = dict(self.merged), dict(self.off), list(self.strays)
+        return other
 
     def add(self, layer: Layer) -> None:
         for entry in layer.log_policies:

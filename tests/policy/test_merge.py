@@ -111,3 +111,13 @@ def test_limits_come_from_the_highest_layer_that_sets_them():
     settings = merge(layers("{max_restarts: 9, max_excluded_nodes: 1}", "max_restarts: 0", "max_restarts: null"))
     assert (settings.limits.max_restarts, settings.limits.max_excluded_nodes) == (0, 1)
     assert settings.origin_of("max_restarts") == "1.yaml"
+
+
+def test_users_share_the_operators_policies_and_never_each_others_changes():
+    below = layers(BASE)
+    before = merge(below)
+    mine = "{max_restarts: 1, log_policies: [{name: A}, {name: Z}, {name: C, pattern: c}]}"
+    changed = merge(below + layers(mine, operator=False))
+    assert [policy.name for policy in changed.policies] == ["B", "C"]
+    assert changed.policies[0] is before.policies[1]
+    assert merge(below) == before
