@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+from msgspec import field
+
 from logwatch.errors import LogwatchError
 from logwatch.model.quarantine import NodeState
 from logwatch.schedulers.kubernetes.api import ApiError, connect
@@ -18,7 +20,7 @@ _MANAGER = "logwatch"
 
 class _Managed(Part, frozen=True, kw_only=True):
     manager: str = ""
-    fields_v1: dict[str, Any] = {}
+    fields_v1: dict[str, Any] = field(default_factory=dict)
 
 
 class _Metadata(Metadata, frozen=True, kw_only=True):
@@ -55,11 +57,7 @@ class KubernetesNodes:
                 node = await api.get(f"{_NODES}/{name}", _Node) if is_name else None
                 if node is None:
                     raise LogwatchError(f"Kubernetes has no node {name}")
-                if (
-                    QUARANTINE_ANNOTATION not in node.metadata.annotations
-                    if reason is None
-                    else node.spec.unschedulable
-                ):
+                if not node.is_ours if reason is None else node.spec.unschedulable:
                     return
                 metadata = {
                     "resourceVersion": node.metadata.resource_version,
