@@ -44,7 +44,7 @@ log = logging.getLogger(__name__)
 STALLED_SECONDS = 30
 """Reading that has stood still for this long is unhealthy."""
 DRAIN_SECONDS = 5
-_M_ARENA_MAX = -8
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 class Daemon:
@@ -167,10 +167,14 @@ class Daemon:
             await asyncio.sleep(period / 4)
 
 
-def _share_one_heap() -> None:
-    """glibc would give each thread its own, and each would stay as large as it ever was."""
-    with suppress(AttributeError):  # No other C library has the setting.
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+def _tune_heap() -> None:
+    with suppress(AttributeError):  # Only glibc has these settings.
+        mallopt = ctypes.CDLL(None).mallopt
+        # A heap for each thread would stay as large as it ever was.
+        mallopt(_M_ARENA_MAX, 1)
+        # Blocks and tails would be handed back to the kernel, to be faulted in again.
+        mallopt(_M_MMAP_THRESHOLD, 2 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 4 << 20)
 
 
 async def run_daemon(
@@ -179,7 +183,7 @@ async def run_daemon(
     layers = read_operator_layers(config)
     hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))
-    _share_one_heap()
+    _tune_heap()
     make_state_folder(config.state)
     if try_lock(config.state, "daemon") is None:
         raise LogwatchError(f"another daemon is already running on the state folder {config.state}")
