@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from stringzilla import count
+
 from logwatch.model.finding import Finding
 from logwatch.text import OWN_PREFIX
 
@@ -52,7 +54,7 @@ class Tail:
     def add(self, data: bytes) -> None:
         self._data += data
         if (excess := len(self._data) - self._size) > 0:
-            self._lines_dropped += self._data.count(b"\n", 0, excess)
+            self._lines_dropped += count(self._data, b"\n", 0, excess)
             del self._data[:excess]
 
     def __bytes__(self) -> bytes:
