@@ -32,7 +32,7 @@ def _check(tool: str, output: bytes, logs: Logs) -> None:
 
 
 def rows(bench: Bench) -> Iterator[Row]:
-    different, equal = bench.scaled(1000), bench.scaled(5000)
+    different, equal = bench.scaled(1000), bench.scaled(2000)
     for work, shards in (
         (f"{different:,} trials with different policy sets", list(range(different))),
         (f"{equal:,} trials with equal config files", [7] * equal),

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from benchmarks.bench import Bench, Row, expect
 from benchmarks.followers import Logwatch
 from benchmarks.inputs import PLANTED, write_logs
@@ -16,8 +18,9 @@ from logwatch.model.finding import Finding
 from logwatch.model.report import Report
 from logwatch.model.trial import Attempt, Trial
 
-FINDINGS = 20
+FINDINGS = 40
 """Of each trial. The first excludes its node."""
+_TEXT = PLANTED.decode().strip()
 
 
 def _report(number: int, node: str) -> Report:
@@ -30,7 +33,7 @@ def _report(number: int, node: str) -> Report:
             node_source="path",
             file=f"/runs/{trial.id}/{node}.log",
             line=100 * place + 1,
-            text=PLANTED.decode().strip(),
+            text=_TEXT,
         )
         for place in range(FINDINGS)
     )
@@ -38,7 +41,7 @@ def _report(number: int, node: str) -> Report:
 
 
 def fill(state: Path, trials: int, nodes: int) -> None:
-    """Through the daemon's own store and judge, which saves reading the logs."""
+    """Through the daemon's own store and judge, which saves reading the logs. The labels come last."""
     ledger = LocalLedger(str(state))
     with closing(ledger.database):
         for first in range(0, trials, 500):
@@ -47,8 +50,9 @@ def fill(state: Path, trials: int, nodes: int) -> None:
                 ledger.touch((report.trial for report in reports), time.time())
                 ledger.put_attempts(Attempt(report.trial, 0, "failed", 1, nodes=(report.node,)) for report in reports)
                 for report in reports:
-                    ledger.put_report(report)
-                Judge(ledger).judge_all((report.trial for report in reports), time.time())
+                    ledger.put_report(replace(report, findings=report.findings[:1]))
+                    Judge(ledger).judge(report.trial, time.time())
+                    ledger.put_report(replace(report, sequence=1))
 
 
 def rows(bench: Bench) -> Iterator[Row]:

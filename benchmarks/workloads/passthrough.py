@@ -10,7 +10,7 @@ from functools import partial
 from benchmarks.bench import MB, Bench, Row, expect
 from benchmarks.inputs import sample, write_logs
 from benchmarks.measure import Process, Usage
-from benchmarks.tools import program
+from benchmarks.tools import logwatch, program
 
 _TICKER = """import time
 for _ in range({}):
@@ -38,13 +38,17 @@ def _delay(argv: Sequence[object], lines: int) -> float:
 
 
 def rows(bench: Bench) -> Iterator[Row]:
-    ours = [program("logwatch"), "exec", "--state", bench.folder(), "--"]
+    ours = [program("logwatch"), "exec", "--state", state := bench.folder(), "--"]
     theirs = [program("sh"), "-c", '"$@" | cat', "sh"]
-    logs = write_logs(bench, [text := sample(bench, bench.scaled(500 * MB))])
-    wrapped, piped = (_relay([*relay, "cat", logs.files[0]], text).speed(logs.size) for relay in (ours, theirs))
+    # Less than `exec` lets its matching fall behind, so that none of it is skipped.
+    logs = write_logs(bench, [text := sample(bench, bench.scaled(250 * MB))])
+    wrapped, piped = (_relay([*relay, "cat", logs.files[0]], text) for relay in (ours, theirs))
+    logs.check("logwatch exec", logwatch("status", "--state", state)[1])
     logs.files[0].unlink()
-    yield Row(f"`exec -- cat`, {logs.size / MB:,.0f} MB", wrapped, "MB/CPU-s", piped, "a second `cat`")
+    work, size = f"`exec -- cat`, {logs.size / MB:,.0f} MB", logs.size
+    # Wall time: `exec` may exit before it has reaped its watcher, whose CPU time is then counted nowhere.
+    yield Row(work, size / MB / wrapped.wall, "MB/s", size / MB / piped.wall, "`cat`")
 
     lines = bench.scaled(300)
-    wrapped, piped = (_delay([*relay, sys.executable, "-c", _TICKER.format(lines)], lines) for relay in (ours, theirs))
-    yield Row("`exec`, median delay of a line", wrapped, "ms", piped, "`cat`")
+    late, early = (_delay([*relay, sys.executable, "-c", _TICKER.format(lines)], lines) for relay in (ours, theirs))
+    yield Row("`exec`, median delay of a line", late, "ms", early, "`cat`")

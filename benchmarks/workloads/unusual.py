@@ -31,10 +31,10 @@ def rows(bench: Bench) -> Iterator[Row]:
         shutil.rmtree(logs.folder)
         return Row(f"{work}, `scan`", ours.cpu, "CPU-s", peer.cpu, "ripgrep", peak=ours.peak, peer_peak=peer.peak)
 
-    lines = sample_lines(bench, bench.scaled(50_000))
+    lines = sample_lines(bench, bench.scaled(20_000))
     yield row(f"{len(lines):,} files of one line", [line if n % 100 else PLANTED for n, line in enumerate(lines)])
 
-    size = bench.scaled(300 * MB)
+    size = bench.scaled(200 * MB)
     flat = sample(bench, size).replace(PLANTED, b"").translate(bytes.maketrans(b"\r\n", b"  "))
     yield row(f"One line of {size / MB:,.0f} MB", [flat + PLANTED])
     yield row(f"{size / MB:,.0f} MB in six languages", [_non_english(size)])
