@@ -15,7 +15,13 @@ from logwatch.schedulers.kubernetes.names import (
     SIDECAR,
     SIDECAR_CONTAINER,
 )
-from logwatch.schedulers.kubernetes.sidecar_spec import LAYERS_FOLDER, STATE_FOLDER, failure_rules, sidecar_container
+from logwatch.schedulers.kubernetes.sidecar_spec import (
+    GUARANTEED,
+    LAYERS_FOLDER,
+    STATE_FOLDER,
+    failure_rules,
+    sidecar_container,
+)
 
 Json = dict[str, Any]
 
@@ -82,6 +88,8 @@ class Injector:
             mounts.append({"name": _LAYERS_VOLUME, "mountPath": LAYERS_FOLDER, "readOnly": True})
             flags += ["-p", LAYERS_FOLDER]
         container = sidecar_container(self._image, [*flags, *patterns], mounts)
+        if _is_guaranteed(pod):
+            container["resources"] = {"requests": GUARANTEED, "limits": GUARANTEED}
         # As the writer's user, it can read what only that user may.
         context = writers[0][0].get("securityContext") or {}
         container["securityContext"] |= {
@@ -89,6 +97,15 @@ class Injector:
         }
         pod["initContainers"] = [*(pod.get("initContainers") or ()), container]
         pod["volumes"] = [*(pod.get("volumes") or ()), *volumes]
+
+
+def _is_guaranteed(pod: Json) -> bool:
+    """A request that is left out equals its limit. The API server has already spelled equal quantities alike."""
+    for container in (*pod["containers"], *(pod.get("initContainers") or ())):
+        limits, requests = ((container.get("resources") or {}).get(key) or {} for key in ("limits", "requests"))
+        if not all(name in limits and requests.get(name, limits[name]) == limits[name] for name in ("cpu", "memory")):
+            return False
+    return True
 
 
 def _against_sidecar(spec: Json, patterns: Sequence[str], layers: Sequence[LayerText]) -> str | None:

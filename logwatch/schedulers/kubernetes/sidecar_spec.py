@@ -9,6 +9,8 @@ LAYERS_FOLDER = "/etc/logwatchd/layers"
 STATE_FOLDER = "/var/lib/logwatchd"
 REQUESTS = {"cpu": "10m", "memory": "80Mi"}
 LIMITS = {"cpu": "1", "memory": "256Mi"}
+GUARANTEED = {"cpu": "250m", "memory": "256Mi"}
+"""Both request and limit, in a pod that would otherwise lose its class, and with it its pinned CPUs."""
 
 _DOWNWARD = {
     "LOGWATCH_NODE": "spec.nodeName",
