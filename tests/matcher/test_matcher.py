@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from msgspec.structs import astuple
 
 from logwatch.lines.prefixes import named_host, split_prefix
-from logwatch.matcher.matcher import Matcher, matcher_for
+from logwatch.matcher.database import Database
+from logwatch.matcher.matcher import JOIN_BYTES, Matcher, matcher_for
 from logwatch.model.finding import EVIDENCE_CHARS
 from logwatch.patterns import compile_pattern
 from logwatch.policy.policy import Policy
@@ -160,3 +161,30 @@ def test_equal_sets_share_a_matcher_and_old_sets_are_let_go():
         matcher_for((Policy(pattern=f"set {number}"),))
     gc.collect()
     assert first() is None
+
+
+def test_users_and_operators_policies_match_as_one_list():
+    patterns = ["shard", "shard", r"rec\w+", "corrupt"]
+    policies = tuple(Policy(name=str(n), pattern=text, operator=n % 2 == 1) for n, text in enumerate(patterns))
+    matcher, text = Matcher(policies, (b"Traceback",)), b"record\ncorrupt shard\nTraceback\n"
+    found = matcher.search(text, 1)
+    assert [(match.policy.name, match.line) for match in found.matches] == [("2", 1), ("0", 2), ("1", 2), ("3", 2)]
+    assert found.marked
+    matcher.search(b"x" * JOIN_BYTES, 1)
+    assert matcher.search(text, 1) == found
+    assert Matcher(policies[:1], (b"Traceback",)).search(b"Traceback\n", 1).marked
+
+
+def test_the_operators_policies_are_compiled_once_for_all_users(monkeypatch):
+    compiled = []
+
+    def counting(needles, *rest):
+        compiled.extend(needle.text for needle in needles)
+        return Database(needles, *rest)
+
+    monkeypatch.setattr("logwatch.matcher.sieve.Database", counting)
+    for number in range(100):
+        own = Policy(pattern=f"user {number} alone", operator=False)
+        matcher = Matcher((Policy(pattern="for everyone"), own))
+        assert matcher.policies_for(b"user %d alone, user %d alone" % (number, number + 1)) == [own]
+    assert compiled.count(b"for everyone") == 1
