@@ -34,6 +34,7 @@ test-integration: $(VENV)/installed
 	BIN=$(abspath $(BIN)) tests/integration/run '$(SUITES)'
 
 bench: $(VENV)/installed
+	@test -n '$(MLPERF)' || { echo 'set MLPERF to a folder or tar archive of real logs: see docs/performance.md' >&2; exit 2; }
 	benchmarks/install.sh
 	$(BIN)/python -m benchmarks --logs '$(MLPERF)'
 

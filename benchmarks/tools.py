@@ -48,7 +48,7 @@ def peer_patterns() -> list[str]:
 
 
 def median_of(bench: Bench, run: Callable[[], Usage]) -> Usage:
-    """Of three runs. The first may have to fill a cache, of compiled patterns or of pages."""
+    """Of three runs. The first may have to fill a cache, of bytecode or of pages."""
     runs = [run() for _ in range(1 if bench.quick else 3)]
     cpu, wall = statistics.median(run.cpu for run in runs), statistics.median(run.wall for run in runs)
     return Usage(cpu, wall, max(run.peak for run in runs))

@@ -14,4 +14,3 @@ def private_environment(monkeypatch, tmp_path_factory):
         if name.startswith(("LOGWATCH_", "SLURM_JOB", "SLURMD_")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))
