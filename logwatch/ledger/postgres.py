@@ -16,7 +16,7 @@ try:
     import psycopg
     from psycopg.conninfo import conninfo_to_dict, make_conninfo
 except ImportError:
-    raise UsageError("a PostgreSQL ledger needs: pip install 'logwatchd[postgres]'") from None
+    raise UsageError("a PostgreSQL ledger needs: pip install '.[postgres]' in a checkout") from None
 
 SILENCE_SECONDS = 10
 """A connection that has not answered for this long is dropped."""

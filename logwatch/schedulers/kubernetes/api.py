@@ -15,7 +15,7 @@ try:
     from lightkube.config.client_adapter import AsyncClient, ConnectionParams
     from lightkube.config.kubeconfig import SingleConfig
 except ModuleNotFoundError:
-    raise UsageError("Kubernetes needs an extra: pip install 'logwatchd[kubernetes]'") from None
+    raise UsageError("Kubernetes needs an extra: pip install '.[kubernetes]' in a checkout") from None
 
 T = TypeVar("T")
 
