@@ -53,7 +53,7 @@ log_policies:
 
   - name: Autograd error
     pattern: "modified by an inplace operation|Trying to backward through the graph a second time\
-      |does not require grad and does not have a grad_fn|Expected to have finished reduction in the prior iteration\
+      |does not require grad and does not have a grad_fn|Expected to have finished reduction in the prior\
       |Expected to mark a variable ready only once|Attempting to unscale FP16 gradients\
       |Cannot re-initialize CUDA in forked subprocess|grad can be implicitly created only for scalar\
       |a leaf Variable that requires grad is being used|Error: No inf checks were recorded|are unsafe to autocast\

@@ -45,7 +45,7 @@ log_policies:
     pattern: "Error\\(s\\) in loading state_dict|size mismatch for \\S+: copying a param|(Missing|Unexpected) key\\(s\\) in state_dict\
       |Error: .*([Mm]issing|[Uu]nexpected) keys?\\b.* (state.dict|checkpoint)|Missing key in checkpoint state_dict\
       |Error: loaded state dict (contains|has) a|Weights only load failed\
-      |ZeRORuntimeException: The checkpoint|Error: Trying to set a tensor of shape|Error: Size mismatch between saved\
+      |ZeRORuntimeException: The check|Error: Trying to set a tensor of shape|Error: Size mismatch between saved\
       |Error: Checkpoint shape .* does not match|Restoring from checkpoint failed|Global shape mismatch for loaded\
       |Error: The state dictionary of the model you are|Error: Layer count mismatch when loading|ValueError: You are trying to load a weight file"
     action: cancel_retries
@@ -73,7 +73,7 @@ log_policies:
       |NoCredentialsError: |DefaultCredentialsError: |An error occurred \\((AccessDenied|InvalidAccessKeyId|ExpiredToken|SignatureDoesNotMatch)\\)\
       |does not have storage\\.\\w+\\.\\w+ access\
       |Error: Token is required \\(|calling W&B API: (user is not logged in|permission denied)|Unable to locate credentials\
-      |HfHubHTTPError: 403 Forbidden|Error: Invalid token passed|Invalid credentials in Authorization header|Anonymous caller does not have\
+      |HfHubHTTPError: 403 Forbidden|Error: Invalid token passed|Invalid credentials in Authorization header|Anonymous caller does\
       |An error occurred \\(403\\) when calling|403 Client Error: Forbidden for url: https://huggingface\\.co/"
     unless: 'Warning:|WARN|Retrying|xethub|\bexcept '
     action: cancel_retries

@@ -1,7 +1,7 @@
 # Failures that may be the data, the code or the hardware. The repeat rule decides.
 log_policies:
   - name: NaN loss
-    pattern: "[Ll]oss is (nan|NaN)|NaN loss during training|found NaN in local|Unexpected result nan|returned nan values in its\
+    pattern: "[Ll]oss is (nan|NaN)|NaN loss during|found NaN in local|Unexpected result nan|returned nan values in its\
       |loss scale already at minimum|Minimum loss scale reached|Model diverged with loss = NaN|probability tensor contains either"
     hint: Training diverged. Lower the learning rate, clip gradients or use bf16, and resume from an earlier checkpoint.
     examples:

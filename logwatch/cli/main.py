@@ -1,5 +1,6 @@
 """The `logwatch` command. Each subcommand is a module that is imported only when it is called."""
 
+import gc
 import importlib
 import os
 import signal
@@ -50,6 +51,8 @@ def cli() -> None:
 
 
 def main() -> None:
+    # logwatch makes many small objects and few cycles. Python's default looks for cycles every 700 objects.
+    gc.set_threshold(20_000)
     # A container's first process loses a SIGTERM that it neither handles nor blocks, so the image starts with it
     # blocked. The sidecar must not miss one, and unblocks it when it is ready.
     signal.pthread_sigmask(signal.SIG_BLOCK if sys.argv[1:2] == ["sidecar"] else signal.SIG_UNBLOCK, {signal.SIGTERM})

@@ -73,7 +73,8 @@ def _quick_values(pattern: str, metric: str, text: bytes) -> list[tuple[int, byt
     """`regex` finds groups at under half of RE2's cost. None if it ran out of time, or past the end of a line."""
     if compiled := _at_name(pattern, metric):
         with suppress(TimeoutError):
-            found = list(compiled.finditer(text.decode("latin-1"), timeout=_BLOCK_SECONDS))
+            # To give up the GIL at every match costs several times the search, once other threads want it.
+            found = list(compiled.finditer(text.decode("latin-1"), timeout=_BLOCK_SECONDS, concurrent=False))
             if "\n" not in "".join([one[1] for one in found]):
                 return [(one.start(), one[3]) for one in found if one[3] and (one[2] or "").strip() == metric]
     return None
