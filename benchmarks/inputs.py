@@ -1,5 +1,6 @@
 """Inputs made from real logs, with lines planted in them that every tool must find."""
 
+import os
 import random
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -34,6 +35,7 @@ def write_logs(bench: Bench, texts: Iterable[bytes]) -> Logs:
         files.append(folder / f"{number:05}.log")
         size += files[-1].write_bytes(text)
         planted += text.count(SIGNATURE.encode())
+    os.sync()  # Otherwise the kernel writes them out while some tool is being timed.
     return Logs(folder, files, size, planted)
 
 
