@@ -7,6 +7,7 @@ from tests.integration.slurm.operating import HOOK_CONF, TYPO, Operator, doomed,
 from tests.support import ECC, eventually, json_lines
 
 SLURM_CONF = HOOK_CONF
+GATE = "until [ -e go ]; do sleep 0.2; done\n"
 SECRET = "root-only " + ECC
 POLICIES = """
 log_policies:
@@ -78,7 +79,11 @@ def ids(slurm, daemon):
     (slurm.out / "step-dies").write_text(f"{ON_N2}; exit 1")
     (slurm.out / "step-lives").write_text(f"{ON_N2}; sleep 8")
     with slurm.together():
-        return {name: slurm.submit(*job) for name, job in JOBS.items()}
+        ids = {name: slurm.submit(GATE + script, *options) for name, (script, *options) in JOBS.items()}
+    # Slurm passes over a node on which a job is ending, so none may end before all have started.
+    eventually(lambda: set(slurm.run("squeue", "-h", "-o", "%T").split()) == {"RUNNING"}, 120)
+    (slurm.out / "go").touch()
+    return ids
 
 
 @pytest.mark.parametrize("name", ["fault", "requeue exit", "self requeue", "error file", "terminate", "forged name"])
