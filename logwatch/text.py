@@ -1,5 +1,6 @@
 """Users' text, made safe to show."""
 
+import os
 import re
 from collections.abc import Sequence
 
@@ -14,6 +15,11 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udf
 def printable(text: str) -> str:
     """One line in which nothing can move a terminal's cursor or forge another line."""
     return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text.replace("\t", " "))
+
+
+def spelled(name: str) -> str:
+    """A name from the file system or the command line as text that JSON can hold, even if it is not UTF-8."""
+    return name if name.isascii() else os.fsencode(name).decode(errors="backslashreplace")
 
 
 def counted(count: int, noun: str) -> str:

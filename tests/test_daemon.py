@@ -156,3 +156,8 @@ def test_commands_know_the_trials_of_exec(tmp_path):
     assert logwatch("verdict", "t9", *state).returncode == 3
     assert logwatch("release", "t9", *state).returncode == 0
     assert logwatch("verdict", "t9", *state).returncode == 0
+
+
+def test_a_trial_whose_name_is_not_utf8_can_be_asked_for_as_typed(daemon, tmp_path):
+    append(tmp_path / "runs/e/caf\udce9/n1.log", ECC)
+    assert daemon.verdict("caf\udce9")["exclude_nodes"] == ["n1"]

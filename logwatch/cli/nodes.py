@@ -1,4 +1,3 @@
-import os
 import time
 from datetime import datetime
 
@@ -12,6 +11,7 @@ from logwatch.desks.choice import node_desk_for
 from logwatch.desks.nodes import NodeDesk, pages
 from logwatch.errors import LogwatchError, UsageError
 from logwatch.model.health import NodeHealth, Stage
+from logwatch.text import spelled
 
 LIFT_SECONDS = 10
 _STAGES: dict[Stage, str] = {
@@ -41,7 +41,7 @@ def command(config: Config, action: str | None, name: str | None) -> None:
         say(problem)
         return
     if name is not None:
-        _release(desk, os.fsencode(name).decode(errors="replace"), config.json)
+        _release(desk, spelled(name), config.json)
     elif action is None:
         _list(desk, config.json)
     elif config.json:

@@ -11,6 +11,7 @@ from logwatch.tailer.cursor import Layering, Log
 from logwatch.tailer.mounts import Mounted
 from logwatch.tailer.pattern import Captures, PathPattern
 from logwatch.tailer.scout import Source
+from logwatch.text import spelled
 
 
 def pattern_source(source: SourceConfig, config: Config) -> Source:
@@ -27,7 +28,7 @@ def mounted_source(mounted: Mounted, config: Config) -> Source:
         if path.startswith(state) or not mounted.admits(info):
             return None
         if not path.isascii():
-            path = os.fsencode(path).decode(errors="backslashreplace")
+            path = spelled(path)
             captures = pattern.match(path) or Captures()
         captures, owner = mounted.complete(captures), mounted.uid or info.st_uid
         user_layer = source.config and captures.fill(source.config)

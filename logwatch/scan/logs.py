@@ -10,6 +10,7 @@ from logwatch.config.schema import SourceConfig
 from logwatch.tailer.mounts import Mounted
 from logwatch.tailer.opening import as_user
 from logwatch.tailer.pattern import Captures, PathPattern
+from logwatch.text import spelled
 
 STDIN = "-"
 
@@ -35,21 +36,16 @@ def _log(path: str, captures: Captures, info: os.stat_result, mounted: Mounted) 
     captures, config = mounted.complete(captures), mounted.source.config
     return Log(
         path,
-        _spelled(path),
-        _spelled(captures.trial_id(path)),
+        spelled(path),
+        spelled(captures.trial_id(path)),
         captures.attempt or 0,
-        captures.node and _spelled(captures.node),
+        captures.node and spelled(captures.node),
         captures.rank,
         info.st_size if stat.S_ISREG(info.st_mode) else None,
         config and captures.fill(config),
         mounted.uid or info.st_uid,
         mounted.uid,
     )
-
-
-def _spelled(name: str) -> str:
-    """A name from the file system as text that JSON can hold, even if it is not UTF-8."""
-    return name if name.isascii() else os.fsencode(name).decode(errors="backslashreplace")
 
 
 def find_logs(

@@ -28,6 +28,7 @@ from logwatch.schedulers.kubernetes.workloads import TRIAL_PREFIX
 from logwatch.tailer.cursor import Layering, Log
 from logwatch.tailer.pattern import Captures, PathPattern
 from logwatch.tailer.scout import Source
+from logwatch.text import spelled
 
 log = logging.getLogger(__name__)
 
@@ -77,7 +78,7 @@ class Sidecar:
         attempt, node = self._attempt, self._engine.node
         if path.startswith(os.path.join(self._engine.config.state, "")) or captures.node not in (None, node):
             return None
-        origin = Origin(os.fsencode(path).decode(errors="backslashreplace"), node, "scheduler", captures.rank)
+        origin = Origin(spelled(path), node, "scheduler", captures.rank)
         return Log(attempt.trial, attempt.number, origin, nodes=frozenset({node}), started=attempt.started)
 
     def _committed(self, commit: Commit) -> None:

@@ -12,6 +12,7 @@ from logwatch.tailer.cursor import Layering, Log
 from logwatch.tailer.opening import open_regular
 from logwatch.tailer.pattern import Captures, PathPattern
 from logwatch.tailer.scout import Source
+from logwatch.text import spelled
 
 _MARK_BYTES = 1 << 20
 _NO_CAPTURES = Captures()
@@ -47,7 +48,7 @@ def log_source(job: Job, attempt: Attempt, path: str) -> Source:
     log = Log(
         trial=attempt.trial,
         attempt=attempt.number,
-        origin=Origin(os.fsencode(path).decode(errors="replace")),
+        origin=Origin(spelled(path)),
         layering=Layering(pool=job.partition),
         experiment=attempt.experiment,
         nodes=frozenset(attempt.nodes),
